@@ -1,0 +1,66 @@
+//! Activations and their slopes, over one block of a product's output while it is in cache.
+
+use super::{
+    Element, Isa,
+    isa::vectorized,
+    matrix::{View, ViewMut},
+    vector::{exp2, lanes, load, polynomial, splat, store},
+};
+use crate::Activation;
+use fearless_simd::{f32x16, prelude::*};
+use std::f32::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI, LOG2_E};
+
+/// The activation and its slope at `x`.
+#[inline(always)]
+fn evaluate<S: Simd>(simd: S, activation: Activation, x: f32x16<S>) -> (f32x16<S>, f32x16<S>) {
+    const ROOT_2_OVER_PI: f32 = FRAC_2_SQRT_PI * FRAC_1_SQRT_2;
+    let (zero, one) = (splat(simd, 0.0), splat(simd, 1.0));
+    match activation {
+        Activation::Gelu => {
+            // The normal tail by Abramowitz and Stegun's 26.2.17, within 7.5e-8.
+            let density = exp2(simd, (x * x).mul_add(-0.5 * LOG2_E, -1.325_748));
+            let t = one / x.abs().mul_add(0.231_641_9, 1.0);
+            let series = polynomial(simd, t, [1.330_274_5, -1.821_256, 1.781_477_9, -0.356_563_78, 0.319_381_53]);
+            let tail = density * t * series;
+            let below = x.simd_lt(zero).select(tail, one - tail);
+            (x * below, x.mul_add(density, below))
+        }
+        Activation::GeluTanh => {
+            let (linear, cubic) = (2.0 * ROOT_2_OVER_PI, 2.0 * ROOT_2_OVER_PI * 0.044_715);
+            let logit = x * (x * x).mul_add(cubic, linear);
+            let gate = one / (exp2(simd, (logit * -LOG2_E).min(80.0)) + 1.0);
+            (x * gate, (x * gate * (one - gate)).mul_add((x * x).mul_add(3.0 * cubic, linear), gate))
+        }
+        Activation::Relu => (zero.max(x), x.simd_gt(zero).select(one, zero)),
+    }
+}
+
+/// Writes the activation of `x` to `out`, and its slope to `slopes` if given.
+pub(super) fn activate<E: Element>(
+    isa: Isa,
+    activation: Activation,
+    x: View<f32>,
+    mut out: ViewMut<E>,
+    mut slopes: Option<ViewMut<E>>,
+) {
+    vectorized!(isa, |simd| for row in 0..x.rows() {
+        let (x, out, mut slopes) = (x.row(row), out.row(row), slopes.as_mut().map(|slopes| slopes.row(row)));
+        for at in lanes(x.len()) {
+            let (value, slope) = evaluate(simd, activation, load(simd, x, at));
+            store(value, out, at);
+            if let Some(slopes) = &mut slopes {
+                store(slope, slopes, at);
+            }
+        }
+    })
+}
+
+/// Multiplies `slopes` by `gradient`, in place.
+pub(super) fn chain<E: Element>(isa: Isa, gradient: View<f32>, mut slopes: ViewMut<E>) {
+    vectorized!(isa, |simd| for row in 0..gradient.rows() {
+        let (gradient, slopes) = (gradient.row(row), slopes.row(row));
+        for at in lanes(gradient.len()) {
+            store(load(simd, gradient, at) * load(simd, slopes, at), slopes, at);
+        }
+    })
+}

@@ -1,0 +1,70 @@
+//! The instruction set, picked at run time.
+
+use fearless_simd::Level;
+
+/// An instruction set that this CPU has.
+#[derive(Clone, Copy, Debug)]
+pub struct Isa {
+    pub(super) level: Level,
+    native_bf16: bool,
+}
+
+impl Isa {
+    /// Every instruction set that runs here, fastest first.
+    pub fn available() -> Vec<Self> {
+        let best = Level::new();
+        let plain = |level| Self { level, native_bf16: false };
+        #[cfg(target_arch = "x86_64")]
+        {
+            let has_bf16 = best.as_avx512().is_some() && is_x86_feature_detected!("avx512bf16");
+            let levels = [
+                best.as_avx512().map(Level::Avx512),
+                best.as_avx2().map(Level::Avx2),
+                best.as_sse4_2().map(Level::Sse4_2),
+                Some(Level::baseline()),
+            ];
+            let native = has_bf16.then_some(Self { level: best, native_bf16: true });
+            native.into_iter().chain(levels.into_iter().flatten().map(plain)).collect()
+        }
+        #[cfg(not(target_arch = "x86_64"))]
+        vec![plain(best)]
+    }
+
+    /// Whether the CPU multiplies bf16 itself. Otherwise it is widened to f32 in registers.
+    pub fn native_bf16(self) -> bool {
+        self.native_bf16
+    }
+
+    pub fn name(self) -> &'static str {
+        match self.level {
+            _ if self.native_bf16 => "avx512-bf16",
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx512(_) => "avx512",
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx2(_) => "avx2",
+            #[cfg(target_arch = "x86_64")]
+            Level::Sse4_2(_) => "sse4.2",
+            #[cfg(target_arch = "aarch64")]
+            Level::Neon(_) => "neon",
+            _ => "baseline",
+        }
+    }
+
+    /// The columns of a register tile.
+    pub(super) fn panel_width(self) -> usize {
+        #[cfg(target_arch = "x86_64")]
+        if self.level.as_avx512().is_some() {
+            return 64;
+        }
+        16
+    }
+}
+
+/// Compiles a block once for each instruction set, with its token bound to a name, and runs the one for `$isa`.
+/// What the block calls must be `#[inline(always)]` to be compiled with it.
+macro_rules! vectorized {
+    ($isa:expr, |$simd:ident| $body:expr) => {
+        fearless_simd::dispatch!($isa.level, $simd => $body)
+    };
+}
+pub(super) use vectorized;

@@ -1,0 +1,105 @@
+//! Aligned memory that is reused rather than zeroed. A buffer goes back to the pool of the thread that drops it, so the
+//! next operation finds it in that core's cache.
+
+use burn::backend::{AllocationProperty, Bytes};
+use burn_std::{AccessError, AccessPolicy, AllocationController};
+use std::{cell::RefCell, mem::MaybeUninit};
+
+const CACHE_LINE: usize = 64;
+const SPARE_WORDS: usize = CACHE_LINE / 4;
+/// A thread keeps at most this many words, even if it only ever drops what other threads took.
+const POOL_LIMIT: usize = 1 << 29;
+
+#[derive(Default)]
+struct Pool {
+    /// `free[c]` holds buffers for up to `2^c` words.
+    free: [Vec<Vec<u32>>; 32],
+    words: usize,
+}
+
+thread_local!(static POOL: RefCell<Pool> = RefCell::default());
+
+/// Frees the scratch memory that this thread and those of the current rayon pool keep for reuse.
+pub fn release_scratch() {
+    POOL.take();
+    rayon::broadcast(|_| drop(POOL.take()));
+}
+
+/// 32-bit words of unspecified value that start on a cache line.
+pub struct Scratch {
+    storage: Vec<u32>,
+    start: usize,
+    len: usize,
+}
+
+impl Scratch {
+    pub fn new(len: usize) -> Self {
+        let class = Self::class(len);
+        let reused = POOL.with_borrow_mut(|pool| pool.free[class].pop().inspect(|buffer| pool.words -= buffer.len()));
+        // The pages past `len` stay untouched, so rounding up costs address space only.
+        let mut storage = reused.unwrap_or_else(|| vec![0; (1 << class) + SPARE_WORDS]);
+        let start = storage.as_ptr().addr().wrapping_neg() % CACHE_LINE / 4;
+        if cfg!(test) {
+            // NaN as f32 and as bf16: a kernel that reads what it did not write fails its test.
+            storage.fill(u32::MAX);
+        }
+        Self { storage, start, len }
+    }
+
+    fn class(len: usize) -> usize {
+        len.next_power_of_two().ilog2() as usize
+    }
+
+    #[inline(always)]
+    pub fn words(&self) -> &[u32] {
+        &self.storage[self.start..][..self.len]
+    }
+
+    #[inline(always)]
+    pub fn words_mut(&mut self) -> &mut [u32] {
+        &mut self.storage[self.start..][..self.len]
+    }
+
+    /// Lends the buffer to a Burn tensor. It returns to a pool when the tensor is dropped.
+    pub fn into_bytes(self) -> Bytes {
+        let len = self.len * 4;
+        // SAFETY: `memory` is exactly `len` bytes, all initialised.
+        unsafe { Bytes::from_controller(Box::new(self), len) }
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        let storage = std::mem::take(&mut self.storage);
+        // While a thread exits, its pool may be gone; the buffer is then simply freed.
+        let _ = POOL.try_with(|pool| {
+            let mut pool = pool.borrow_mut();
+            if pool.words + storage.len() <= POOL_LIMIT {
+                pool.words += storage.len();
+                pool.free[Self::class(self.len)].push(storage);
+            }
+        });
+    }
+}
+
+impl AllocationController for Scratch {
+    fn alloc_align(&self) -> usize {
+        align_of::<u32>()
+    }
+
+    fn property(&self) -> AllocationProperty {
+        AllocationProperty::Native
+    }
+
+    unsafe fn memory_mut(&mut self, _: AccessPolicy) -> Result<&mut [MaybeUninit<u8>], AccessError> {
+        let words = self.words_mut();
+        // SAFETY: the same memory as bytes; the trait's callers promise not to write uninitialised ones.
+        Ok(unsafe { std::slice::from_raw_parts_mut(words.as_mut_ptr().cast(), size_of_val(words)) })
+    }
+
+    fn memory(&self, _: AccessPolicy) -> Result<&[MaybeUninit<u8>], AccessError> {
+        let words = self.words();
+        // SAFETY: the same memory as bytes, read-only.
+        Ok(unsafe { std::slice::from_raw_parts(words.as_ptr().cast(), size_of_val(words)) })
+    }
+}

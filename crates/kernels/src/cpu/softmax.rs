@@ -1,0 +1,84 @@
+//! The softmax of attention scores, with its dropout, forward and backward. Rows are padded to whole vectors.
+
+use super::{
+    Element, Isa,
+    isa::vectorized,
+    matrix::ViewMut,
+    vector::{LANES, RowMask, exp2, first_lanes, lanes, load, splat, store},
+};
+use crate::dropout::Mask;
+use fearless_simd::prelude::*;
+use std::f32::consts::LOG2_E;
+
+/// The softmax over a block of queries of one head.
+#[derive(Clone, Copy)]
+pub struct Softmax<'a> {
+    pub isa: Isa,
+    pub keys: usize,
+    pub scale: f32,
+    pub mask: Option<&'a Mask>,
+    /// Where the block lies in `mask`.
+    pub first_row: usize,
+    pub first_column: usize,
+}
+
+impl Softmax<'_> {
+    /// Hides a row's padding, and returns the factor and offset that turn its scores into powers of two of at most 1.
+    #[inline(always)]
+    fn exponents<S: Simd>(&self, simd: S, scores: &mut [f32]) -> (f32, f32) {
+        let last = scores.len() - LANES;
+        let mut largest = first_lanes(simd, load(simd, scores, last), self.keys - last, f32::NEG_INFINITY);
+        store(largest, scores, last);
+        for at in lanes(last) {
+            largest = largest.max(load(simd, scores, at));
+        }
+        let factor = self.scale * LOG2_E;
+        (factor, -factor * largest.reduce_max())
+    }
+
+    /// Writes the weights unnormalised, and each row's sum to `sums`: dividing the weighted values is cheaper.
+    pub fn forward<E: Element>(&self, mut scores: ViewMut<f32>, mut weights: ViewMut<E>, sums: &mut [f32]) {
+        vectorized!(self.isa, |simd| for (row, total) in sums.iter_mut().enumerate() {
+            let (scores, weights) = (scores.row(row), weights.row(row));
+            let mask = RowMask::new(self.mask, self.first_row + row);
+            let (factor, offset) = self.exponents(simd, scores);
+            let mut sum = splat(simd, 0.0);
+            for at in lanes(scores.len()) {
+                let weight = exp2(simd, load(simd, scores, at).mul_add(factor, offset));
+                sum += weight;
+                store(mask.apply(simd, weight, self.first_column + at), weights, at);
+            }
+            *total = sum.reduce_sum();
+        })
+    }
+
+    /// From the scores and the gradient of the weights, writes the weights and the gradient of the scores.
+    pub fn backward<E: Element>(
+        &self,
+        [mut scores, mut d_weights]: [ViewMut<f32>; 2],
+        [mut weights, mut d_scores]: [ViewMut<E>; 2],
+    ) {
+        vectorized!(self.isa, |simd| for row in 0..scores.rows().len() {
+            let (scores, d_weights) = (scores.row(row), d_weights.row(row));
+            let (weights, d_scores) = (weights.row(row), d_scores.row(row));
+            let mask = RowMask::new(self.mask, self.first_row + row);
+            let (factor, offset) = self.exponents(simd, scores);
+            let (mut sum, mut along) = (splat(simd, 0.0), splat(simd, 0.0));
+            for at in lanes(scores.len()) {
+                let weight = exp2(simd, load(simd, scores, at).mul_add(factor, offset));
+                let gradient = mask.apply(simd, load(simd, d_weights, at), self.first_column + at);
+                store(weight, scores, at);
+                store(gradient, d_weights, at);
+                sum += weight;
+                along = weight.mul_add(gradient, along);
+            }
+            let inverse = sum.reduce_sum().recip();
+            let along = along.reduce_sum() * inverse;
+            for at in lanes(scores.len()) {
+                let weight = load(simd, scores, at) * inverse;
+                store(mask.apply(simd, weight, self.first_column + at), weights, at);
+                store(weight * (load(simd, d_weights, at) - along) * self.scale, d_scores, at);
+            }
+        })
+    }
+}

@@ -1,0 +1,40 @@
+use super::{Dropout, Norm, Packing, indices, masked};
+use crate::cpu::{
+    self,
+    graph::{Inputs, Values},
+};
+use burn::Tensor;
+
+/// `dropout(norm(Σ table[row]))`: the sum of each token's word, position and segment vectors.
+#[derive(Clone)]
+pub struct Embedding {
+    /// One or more `[entries, hidden]` tables.
+    pub tables: Vec<Tensor<2>>,
+    /// Normalises the sum.
+    pub norm: Norm,
+    /// Applies last.
+    pub dropout: Dropout,
+}
+
+impl Embedding {
+    /// `rows[t][i]` is the row of table `t` for token `i`. Returns `[tokens, hidden]`.
+    ///
+    /// # Panics
+    /// If a row is not in its table.
+    pub fn forward(&self, rows: Vec<Vec<usize>>, packing: &Packing) -> Tensor<2> {
+        assert!(rows.len() == self.tables.len() && rows.iter().all(|rows| rows.len() == packing.rows()));
+        let mask = packing.mask(self.dropout);
+        let Some(norm) = &self.norm.kernel else {
+            let vectors = self
+                .tables
+                .iter()
+                .zip(rows)
+                .map(|(table, rows)| table.clone().select(0, indices(rows, &table.device())));
+            let sum = vectors.reduce(|sum, vectors| sum + vectors).expect("there is at least one table");
+            return masked(self.norm.portable(sum), mask);
+        };
+        let tables = self.tables.iter().map(Values::expect).zip(rows).collect();
+        let inputs = self.norm.add_to(self.tables.iter().fold(Inputs::default(), Inputs::and));
+        inputs.run(|training| cpu::embedding::forward(tables, norm, mask, training))
+    }
+}

@@ -1,0 +1,67 @@
+use crate::cpu::Isa;
+
+/// The format of the operands of matrix products. Sums, norms and everything between operations stay f32.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Precision {
+    /// 32-bit floats.
+    F32,
+    /// bfloat16. A CPU without it rounds to it all the same, and so gives the same results more slowly.
+    Bf16,
+}
+
+impl Precision {
+    /// The faster of the two on this CPU.
+    pub fn fastest() -> Self {
+        if Isa::available()[0].native_bf16() { Self::Bf16 } else { Self::F32 }
+    }
+}
+
+/// How operations run on Flex. Other devices always run the portable definitions, in f32.
+#[derive(Clone, Copy, Debug)]
+pub struct Engine {
+    pub(crate) isa: Option<Isa>,
+    pub(crate) precision: Precision,
+}
+
+impl Engine {
+    /// The portable definitions, even on Flex.
+    pub const PORTABLE: Self = Self { isa: None, precision: Precision::F32 };
+
+    /// The tuned kernels on the best instruction set of this CPU.
+    pub fn tuned(precision: Precision) -> Self {
+        Self::all_tuned(precision)[0]
+    }
+
+    /// The tuned kernels on each instruction set of this CPU, fastest first.
+    pub fn all_tuned(precision: Precision) -> Vec<Self> {
+        Isa::available().into_iter().map(|isa| Self { isa: Some(isa), precision }).collect()
+    }
+
+    /// The same instruction set in another precision.
+    #[must_use]
+    pub fn with_precision(self, precision: Precision) -> Self {
+        Self { precision, ..self }
+    }
+
+    /// The instruction set's name.
+    pub fn name(self) -> &'static str {
+        self.isa.map_or("portable", Isa::name)
+    }
+}
+
+/// Evaluates an expression with a name bound to the element type of a precision.
+macro_rules! with_element {
+    ($precision:expr, |$element:ident| $body:expr) => {
+        match $precision {
+            crate::Precision::F32 => {
+                type $element = f32;
+                $body
+            }
+            crate::Precision::Bf16 => {
+                type $element = crate::cpu::Bf16;
+                $body
+            }
+        }
+    };
+}
+pub(super) use with_element;

@@ -1,0 +1,81 @@
+use crate::dropout::{Key, Mask};
+use std::{ops::Range, sync::Arc};
+
+/// A place in a network where dropout applies.
+#[derive(Clone, Copy, Debug)]
+pub struct Dropout {
+    /// The chance that an element is dropped.
+    pub rate: f64,
+    /// Tells this place's masks from those of the others.
+    pub site: u64,
+}
+
+/// How texts lie end to end in the rows of a `[tokens, hidden]` tensor, and the keys of their dropout, if it is on.
+#[derive(Clone, Debug)]
+pub struct Packing {
+    offsets: Arc<[usize]>,
+    keys: Option<Arc<[Key]>>,
+}
+
+impl Packing {
+    /// Texts of the given lengths, with dropout off.
+    ///
+    /// # Panics
+    /// If there is no text, or an empty one.
+    pub fn new(lengths: impl IntoIterator<Item = usize>) -> Self {
+        let mut offsets = vec![0];
+        for length in lengths {
+            assert!(length > 0, "a text has at least one token");
+            offsets.push(offsets[offsets.len() - 1] + length);
+        }
+        assert!(offsets.len() > 1, "a batch has at least one text");
+        Self { offsets: offsets.into(), keys: None }
+    }
+
+    /// Turns dropout on. A text's masks follow from its key alone.
+    ///
+    /// # Panics
+    /// Unless there is one key for each text.
+    #[must_use]
+    pub fn with_dropout(self, keys: impl IntoIterator<Item = Key>) -> Self {
+        let keys: Arc<[Key]> = keys.into_iter().collect();
+        assert_eq!(keys.len(), self.texts());
+        Self { keys: Some(keys), ..self }
+    }
+
+    /// The packing of each text's first token alone.
+    #[must_use]
+    pub fn first_tokens(&self) -> Self {
+        Self { offsets: (0..=self.texts()).collect(), keys: self.keys.clone() }
+    }
+
+    /// The number of texts.
+    pub fn texts(&self) -> usize {
+        self.offsets.len() - 1
+    }
+
+    /// The number of tokens.
+    pub fn rows(&self) -> usize {
+        self.offsets[self.texts()]
+    }
+
+    /// The rows of one text.
+    pub fn text(&self, text: usize) -> Range<usize> {
+        self.offsets[text]..self.offsets[text + 1]
+    }
+
+    /// The first row of each text.
+    pub fn starts(&self) -> &[usize] {
+        &self.offsets[..self.texts()]
+    }
+
+    /// The mask of these rows at one place, if anything is dropped there.
+    pub fn mask(&self, dropout: Dropout) -> Option<Mask> {
+        let keys = self.keys.as_ref().filter(|_| dropout.rate > 0.0)?;
+        let row_keys = keys.iter().enumerate().flat_map(|(text, key)| {
+            let key = key.with(dropout.site);
+            (0..self.text(text).len() as u64).map(move |position| key.with(position))
+        });
+        Some(Mask::new(dropout.rate, row_keys))
+    }
+}

@@ -1,0 +1,216 @@
+//! Every kernel against its portable definition: outputs and all gradients, on each instruction set and precision.
+
+use super::*;
+use crate::dropout::Key;
+use rand::{RngExt, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+
+/// Makes the same random weights for each engine, and remembers them for their gradients.
+struct Maker {
+    engine: Engine,
+    device: Device,
+    rng: ChaCha8Rng,
+    leaves: Vec<Tensor<1>>,
+}
+
+impl Maker {
+    fn random<const D: usize>(&mut self, shape: [usize; D], scale: f32) -> Tensor<D> {
+        let len = shape.iter().product();
+        let values: Vec<f32> = (0..len).map(|_| self.rng.random_range(-scale..scale)).collect();
+        let mut leaf = Tensor::from_data(TensorData::new(values, [len]), &self.device);
+        if self.device.is_autodiff() {
+            leaf = leaf.require_grad();
+            self.leaves.push(leaf.clone());
+        }
+        leaf.reshape(shape)
+    }
+
+    fn dense(&mut self, outputs: usize, inputs: usize) -> Dense {
+        Dense::new(
+            self.random([outputs, inputs], 2.0 / (inputs as f32).sqrt()),
+            self.random([outputs], 0.5),
+            self.engine,
+        )
+    }
+
+    fn norm(&mut self, width: usize) -> Norm {
+        Norm::new(self.random([width], 0.5) + 1.0, self.random([width], 0.5), 1e-5, self.engine)
+    }
+}
+
+fn values<const D: usize>(tensor: Tensor<D>) -> Vec<f32> {
+    tensor.try_into_vec_as().unwrap()
+}
+
+/// The output, then with autodiff the gradient of each weight.
+fn run(engine: Engine, device: Device, operation: &impl Fn(&mut Maker) -> Tensor<2>) -> Vec<Vec<f32>> {
+    let mut maker = Maker { engine, device, rng: ChaCha8Rng::seed_from_u64(1), leaves: Vec::new() };
+    let output = operation(&mut maker);
+    let mut results = vec![values(output.clone())];
+    if maker.device.is_autodiff() {
+        let leaves = std::mem::take(&mut maker.leaves);
+        let gradients = (maker.random(output.dims(), 1.0) * output).sum().backward();
+        results.extend(leaves.iter().map(|leaf| values(leaf.grad(&gradients).unwrap())));
+    }
+    results
+}
+
+/// Each tensor is within `tolerance` of its own size, or of a tenth of the largest tensor's: a gradient that is zero in
+/// exact arithmetic, such as the key bias's, is all rounding.
+fn assert_close(got: &[Vec<f32>], expected: &[Vec<f32>], tolerance: f32, case: &str) {
+    let size = |values: &Vec<f32>| values.iter().fold(0.0f32, |size, value| size.max(value.abs()));
+    let floor = 0.1 * expected.iter().map(size).fold(0.0, f32::max);
+    for (index, (got, expected)) in got.iter().zip(expected).enumerate() {
+        assert_eq!(got.len(), expected.len());
+        let allowed = tolerance * size(expected).max(floor);
+        for (got, expected) in got.iter().zip(expected) {
+            assert!((got - expected).abs() <= allowed, "{case}, tensor {index}: {got} for {expected}");
+        }
+    }
+}
+
+fn check_in(precisions: &[Precision], case: &str, operation: impl Fn(&mut Maker) -> Tensor<2>) {
+    let expected = run(Engine::PORTABLE, Device::flex().autodiff(), &operation);
+    for &precision in precisions {
+        let tolerance = if precision == Precision::F32 { 2e-5 } else { 3e-2 };
+        for engine in Engine::all_tuned(precision) {
+            let case = format!("{case} in {precision:?} on {}", engine.name());
+            let trained = run(engine, Device::flex().autodiff(), &operation);
+            assert_close(&trained, &expected, tolerance, &case);
+            assert_eq!(run(engine, Device::flex(), &operation)[0], trained[0], "{case} without autodiff");
+        }
+    }
+}
+
+fn check(case: &str, operation: impl Fn(&mut Maker) -> Tensor<2>) {
+    check_in(&[Precision::F32, Precision::Bf16], case, operation);
+}
+
+fn packing(lengths: &[usize]) -> Packing {
+    Packing::new(lengths.iter().copied()).with_dropout(lengths.iter().map(|&length| Key::new(length as u64)))
+}
+
+fn attention(maker: &mut Maker, heads: usize, hidden: usize, rate: f64) -> Attention {
+    Attention {
+        projections: [(); 3].map(|()| maker.dense(hidden, hidden)),
+        heads,
+        weight_dropout: Dropout { rate, site: 1 },
+        output: maker.dense(hidden, hidden),
+        output_dropout: Dropout { rate, site: 2 },
+        norm: maker.norm(hidden),
+    }
+}
+
+#[test]
+fn dense_matches_its_definition() {
+    let mut rng = ChaCha8Rng::seed_from_u64(0);
+    let random_shapes: Vec<_> = (0..20).map(|_| [(); 3].map(|()| rng.random_range(1..100))).collect();
+    for [rows, inputs, outputs] in [[1, 1, 1], [7, 3201, 65], [1601, 33, 130]].into_iter().chain(random_shapes) {
+        check(&format!("{rows} × {inputs} to {outputs}"), |maker| {
+            maker.dense(outputs, inputs).forward(maker.random([rows, inputs], 1.0))
+        });
+    }
+}
+
+#[test]
+fn bf16_is_the_f32_product_of_rounded_operands() {
+    let rounded = |tensor: Tensor<2>| tensor.cast(burn::tensor::DType::BF16).cast(burn::tensor::DType::F32);
+    let operation = |maker: &mut Maker| {
+        let (weight, x) = (maker.random([37, 75], 1.0), maker.random([13, 75], 1.0));
+        let (weight, x) = if maker.engine.isa.is_some() { (weight, x) } else { (rounded(weight), rounded(x)) };
+        Dense::new(weight, maker.random([37], 1.0), maker.engine).forward(x)
+    };
+    let expected = run(Engine::PORTABLE, Device::flex(), &operation);
+    for engine in Engine::all_tuned(Precision::Bf16) {
+        assert_close(&run(engine, Device::flex(), &operation), &expected, 1e-6, engine.name());
+    }
+}
+
+#[test]
+fn embedding_matches_its_definition() {
+    for (hidden, rate) in [(5, 0.0), (32, 0.1), (71, 0.5)] {
+        check(&format!("width {hidden}"), |maker| {
+            let tables = vec![maker.random([50, hidden], 1.0), maker.random([2, hidden], 1.0)];
+            let rows = vec![(0..43).map(|at| at * at % 50).collect(), (0..43).map(|at| at % 2).collect()];
+            let embedding = Embedding { tables, norm: maker.norm(hidden), dropout: Dropout { rate, site: 0 } };
+            embedding.forward(rows, &packing(&[1, 39, 3]))
+        });
+    }
+}
+
+#[test]
+fn feed_forward_matches_its_definition() {
+    for activation in [Activation::Gelu, Activation::GeluTanh, Activation::Relu] {
+        // Rounding moves an input across ReLU's kink, where the gradient jumps.
+        let precisions = &[Precision::F32, Precision::Bf16][..if activation == Activation::Relu { 1 } else { 2 }];
+        for (rows, hidden, inner, rate) in [(1, 7, 3, 0.0), (37, 33, 131, 0.1), (301, 64, 128, 0.3)] {
+            check_in(precisions, &format!("{activation:?} on {rows} × {hidden}"), |maker| {
+                let (expand, contract) = (maker.dense(inner, hidden), maker.dense(hidden, inner));
+                let dropout = Dropout { rate, site: 3 };
+                let layer = FeedForward { expand, activation, contract, dropout, norm: maker.norm(hidden) };
+                layer.forward(maker.random([rows, hidden], 4.0), &packing(&[rows]))
+            });
+        }
+    }
+}
+
+#[test]
+fn attention_matches_its_definition() {
+    let cases: [(&[usize], _, _, _); 4] =
+        [(&[1, 1], 1, 6, 0.0), (&[5, 1, 17], 3, 21, 0.2), (&[16, 33, 2], 2, 64, 0.0), (&[131, 64], 2, 140, 0.1)];
+    for (lengths, heads, hidden, rate) in cases {
+        for queries in [Queries::All, Queries::First] {
+            check(&format!("{queries:?} of {lengths:?}"), |maker| {
+                let x = maker.random([lengths.iter().sum(), hidden], 1.5);
+                attention(maker, heads, hidden, rate).forward(x, &packing(lengths), queries)
+            });
+        }
+    }
+}
+
+#[test]
+fn a_text_is_untouched_by_its_neighbours_and_by_the_last_layer_shortcut() {
+    for precision in [Precision::F32, Precision::Bf16] {
+        let output = |lengths: &[usize], from: usize, queries| {
+            let operation = |maker: &mut Maker| {
+                let x = maker.random([60, 48], 1.0).narrow(0, from, lengths.iter().sum());
+                attention(maker, 3, 48, 0.2).forward(x, &packing(lengths), queries)
+            };
+            run(Engine::tuned(precision), Device::flex(), &operation).remove(0)
+        };
+        let alone = output(&[19], 11, Queries::All);
+        assert_eq!(alone, output(&[11, 19, 30], 0, Queries::All)[11 * 48..30 * 48]);
+        assert_eq!(alone[..48], output(&[11, 19, 30], 0, Queries::First)[48..96]);
+    }
+}
+
+#[test]
+fn gradients_do_not_depend_on_the_thread_count() {
+    let operation = |maker: &mut Maker| {
+        let x = maker.random([400, 96], 1.0);
+        attention(maker, 3, 96, 0.1).forward(x, &packing(&[150, 250]), Queries::All)
+    };
+    let [one, three] = [1, 3].map(|threads| {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+        pool.install(|| run(Engine::tuned(Precision::Bf16), Device::flex().autodiff(), &operation))
+    });
+    assert_eq!(one, three);
+}
+
+#[test]
+fn adamw_takes_the_steps_of_pytorch() {
+    // torch.optim.AdamW(lr=0.1, weight_decay=0.01) after the gradients (0.5, -1, 0) and (0.25, 2, 0).
+    let expected = [0.80488306, -1.9327124, 2.994003];
+    let tensor = |values: [f32; 3]| Tensor::<1>::from_floats(values, &Device::flex()).repeat_dim(0, 7001);
+    for engine in Engine::all_tuned(Precision::F32).into_iter().chain([Engine::PORTABLE]) {
+        let mut weights = tensor([1.0, -2.0, 3.0]);
+        let mut moments = Moments::zeros_like(&weights);
+        for (number, gradient) in [(1, [1.0, -2.0, 0.0]), (2, [0.5, 4.0, 0.0])] {
+            let (rate, beta_1, beta_2, epsilon) = (0.1, 0.9, 0.999, 1e-8);
+            let step = AdamWStep { number, rate, beta_1, beta_2, epsilon, weight_decay: 0.01, gradient_scale: 0.5 };
+            (weights, moments) = step.apply(weights, tensor(gradient), moments, engine);
+        }
+        assert_close(&[values(weights)], &[expected.repeat(7001)], 1e-6, engine.name());
+        assert_eq!(squared_norm(&[tensor([1.0, 2.0, 3.0]), tensor([0.0, 0.0, 2.0])], engine), 18.0 * 7001.0);
+    }
+}
