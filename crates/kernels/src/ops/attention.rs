@@ -1,4 +1,4 @@
-use super::{Dense, Dropout, Norm, Packing, engine::with_element, indices, masked};
+use super::{Dense, Dropout, Norm, Packing, engine::with_element, indices};
 use crate::cpu::{
     attention::AttentionKernel,
     graph::{Inputs, Values},
@@ -103,7 +103,7 @@ impl Attention {
         let real_rows =
             (0..texts).flat_map(|text| (0..queries.text(text).len()).map(move |at| text * query_count + at));
         let branch = self.output.forward(context.select(0, indices(real_rows, &device)));
-        self.norm.portable(skip + masked(branch, queries.mask(self.output_dropout)))
+        self.norm.portable(skip + queries.drop_out(branch, self.output_dropout))
     }
 }
 

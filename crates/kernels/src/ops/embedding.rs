@@ -1,4 +1,4 @@
-use super::{Dropout, Norm, Packing, indices, masked};
+use super::{Dropout, Norm, Packing, indices};
 use crate::cpu::{
     self,
     graph::{Inputs, Values},
@@ -23,7 +23,6 @@ impl Embedding {
     /// If a row is not in its table.
     pub fn forward(&self, rows: Vec<Vec<usize>>, packing: &Packing) -> Tensor<2> {
         assert!(rows.len() == self.tables.len() && rows.iter().all(|rows| rows.len() == packing.rows()));
-        let mask = packing.mask(self.dropout);
         let Some(norm) = &self.norm.kernel else {
             let vectors = self
                 .tables
@@ -31,10 +30,10 @@ impl Embedding {
                 .zip(rows)
                 .map(|(table, rows)| table.clone().select(0, indices(rows, &table.device())));
             let sum = vectors.reduce(|sum, vectors| sum + vectors).expect("there is at least one table");
-            return masked(self.norm.portable(sum), mask);
+            return packing.drop_out(self.norm.portable(sum), self.dropout);
         };
         let tables = self.tables.iter().map(Values::expect).zip(rows).collect();
         let inputs = self.norm.add_to(self.tables.iter().fold(Inputs::default(), Inputs::and));
-        inputs.run(|training| cpu::embedding::forward(tables, norm, mask, training))
+        inputs.run(|training| cpu::embedding::forward(tables, norm, packing.mask(self.dropout), training))
     }
 }

@@ -1,7 +1,10 @@
 use crate::cpu::Isa;
+use serde::{Deserialize, Serialize};
+use std::fmt;
 
 /// The format of the operands of matrix products. Sums, norms and everything between operations stay f32.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Precision {
     /// 32-bit floats.
     F32,
@@ -9,7 +12,19 @@ pub enum Precision {
     Bf16,
 }
 
+impl fmt::Display for Precision {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.pad(match self {
+            Self::F32 => "f32",
+            Self::Bf16 => "bf16",
+        })
+    }
+}
+
 impl Precision {
+    /// Every precision.
+    pub const ALL: [Self; 2] = [Self::F32, Self::Bf16];
+
     /// The faster of the two on this CPU.
     pub fn fastest() -> Self {
         if Isa::available()[0].native_bf16() { Self::Bf16 } else { Self::F32 }

@@ -1,4 +1,4 @@
-use super::{Dense, Dropout, Norm, Packing, engine::with_element, masked};
+use super::{Dense, Dropout, Norm, Packing, engine::with_element};
 use crate::cpu::{
     feed_forward::FeedForwardKernel,
     graph::{Inputs, Values},
@@ -46,13 +46,13 @@ impl FeedForward {
     /// `[tokens, hidden]` to the same.
     pub fn forward(&self, x: Tensor<2>, packing: &Packing) -> Tensor<2> {
         assert_eq!(x.dims()[0], packing.rows());
-        let mask = packing.mask(self.dropout);
         let Some(norm) = self.norm.kernel.clone() else {
             let branch = self.contract.forward(self.activation.forward(self.expand.forward(x.clone())));
-            return self.norm.portable(x + masked(branch, mask));
+            return self.norm.portable(x + packing.drop_out(branch, self.dropout));
         };
         let (expand, contract) = (self.expand.packed(), self.contract.packed());
-        let kernel = FeedForwardKernel { expand, contract, norm, activation: self.activation, mask };
+        let kernel =
+            FeedForwardKernel { expand, contract, norm, activation: self.activation, mask: packing.mask(self.dropout) };
         let inputs = self.norm.add_to(self.contract.add_to(self.expand.add_to(Inputs::default().and(&x))));
         inputs.run(|training| {
             with_element!(self.expand.precision, |E| kernel.forward::<E>(&Values::expect(&x), training))

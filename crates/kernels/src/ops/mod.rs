@@ -20,7 +20,6 @@ pub use feed_forward::{Activation, FeedForward};
 pub use norm::Norm;
 pub use packing::{Dropout, Packing};
 
-use crate::dropout::Mask;
 use burn::tensor::{Device, Int, Tensor, TensorData};
 
 /// Row numbers as a tensor for `select`.
@@ -28,11 +27,4 @@ pub fn indices(rows: impl IntoIterator<Item = usize>, device: &Device) -> Tensor
     let rows: Vec<i64> = rows.into_iter().map(|row| row as i64).collect();
     let shape = [rows.len()];
     Tensor::from_data(TensorData::new(rows, shape), device)
-}
-
-fn masked(x: Tensor<2>, mask: Option<Mask>) -> Tensor<2> {
-    match mask {
-        Some(mask) => mask.apply(x),
-        None => x,
-    }
 }

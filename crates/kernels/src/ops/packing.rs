@@ -1,4 +1,5 @@
 use crate::dropout::{Key, Mask};
+use burn::Tensor;
 use std::{ops::Range, sync::Arc};
 
 /// A place in a network where dropout applies.
@@ -69,8 +70,16 @@ impl Packing {
         &self.offsets[..self.texts()]
     }
 
+    /// Applies one place's dropout to these rows, if it is on.
+    pub fn drop_out(&self, x: Tensor<2>, dropout: Dropout) -> Tensor<2> {
+        match self.mask(dropout) {
+            Some(mask) => mask.apply(x),
+            None => x,
+        }
+    }
+
     /// The mask of these rows at one place, if anything is dropped there.
-    pub fn mask(&self, dropout: Dropout) -> Option<Mask> {
+    pub(super) fn mask(&self, dropout: Dropout) -> Option<Mask> {
         let keys = self.keys.as_ref().filter(|_| dropout.rate > 0.0)?;
         let row_keys = keys.iter().enumerate().flat_map(|(text, key)| {
             let key = key.with(dropout.site);

@@ -1,0 +1,82 @@
+//! Progress on standard error: a bar on a terminal, and a line now and then in a log.
+
+use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
+use std::{
+    io::{self, Write},
+    sync::{Mutex, MutexGuard, PoisonError},
+    time::{Duration, Instant},
+};
+use ue_pipeline::Progress;
+
+const LOG_INTERVAL: Duration = Duration::from_secs(10);
+
+#[derive(Default)]
+pub struct Status {
+    notes_only: bool,
+    stage: Mutex<Option<Stage>>,
+}
+
+struct Stage {
+    bar: ProgressBar,
+    logged: Instant,
+}
+
+impl Status {
+    pub fn notes_only() -> Self {
+        Self { notes_only: true, ..Self::default() }
+    }
+
+    pub fn clear(&self) {
+        if let Some(stage) = self.current().take() {
+            stage.bar.finish_and_clear();
+        }
+    }
+
+    fn current(&self) -> MutexGuard<'_, Option<Stage>> {
+        self.stage.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// A closed standard error is no reason to stop.
+fn say(line: &str) {
+    let _ = writeln!(io::stderr(), "{line}");
+}
+
+impl Progress for Status {
+    fn stage(&self, name: &str, total: Option<usize>) {
+        self.clear();
+        if self.notes_only {
+            return;
+        }
+        let (bar, template) = match total {
+            Some(total) => (ProgressBar::new(total as u64), "{msg} {wide_bar} {percent}%, {eta} left"),
+            None => (ProgressBar::no_length(), "{msg} {spinner} {elapsed}"),
+        };
+        let style = ProgressStyle::with_template(template).expect("the templates are valid");
+        let bar = bar.with_style(style).with_message(name.to_owned());
+        if !bar.is_hidden() {
+            bar.enable_steady_tick(Duration::from_millis(200));
+        }
+        *self.current() = Some(Stage { bar, logged: Instant::now() });
+    }
+
+    fn advance(&self, units: usize) {
+        let Some(Stage { bar, logged }) = &mut *self.current() else { return };
+        bar.inc(units as u64);
+        if bar.is_hidden() && logged.elapsed() >= LOG_INTERVAL {
+            *logged = Instant::now();
+            let (name, done) = (bar.message(), bar.position());
+            say(&match bar.length() {
+                Some(total) => format!("{name}: {done} of {total}, {} left", HumanDuration(bar.eta())),
+                None => format!("{name}: {done} rows"),
+            });
+        }
+    }
+
+    fn note(&self, message: &str) {
+        match &*self.current() {
+            Some(stage) => stage.bar.suspend(|| say(message)),
+            None => say(message),
+        }
+    }
+}

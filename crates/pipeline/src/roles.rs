@@ -1,0 +1,109 @@
+//! Gives each row one role: it trains the weights, fits the detector, or sets thresholds.
+
+use rand::{
+    SeedableRng,
+    seq::{IndexedRandom, SliceRandom},
+};
+use rand_chacha::ChaCha8Rng;
+use std::{collections::HashMap, hash::Hash};
+
+/// Row numbers by role. Of a held-out unit only one row is listed, so that the listed rows are independent.
+#[derive(Debug, Default, PartialEq)]
+pub(crate) struct Roles {
+    pub training: Vec<usize>,
+    pub detector: Vec<usize>,
+    pub threshold: Vec<usize>,
+}
+
+/// The units in each held-out role: a tenth of a small file, falling to 7.5%, and at most 3,000.
+fn held_out(units: usize) -> usize {
+    (units / 10).min((units * 3 / 40).clamp(300, 3000))
+}
+
+/// Joins rows that have the same text or the same non-empty group, directly or through other rows.
+pub(crate) fn units<T: Hash + Eq>(texts: impl IntoIterator<Item = T>, groups: &[String]) -> Vec<Vec<usize>> {
+    fn root(parents: &mut [usize], mut row: usize) -> usize {
+        while parents[row] != row {
+            parents[row] = parents[parents[row]];
+            row = parents[row];
+        }
+        row
+    }
+    let mut parents: Vec<usize> = (0..groups.len()).collect();
+    let (mut by_text, mut by_group) = (HashMap::new(), HashMap::new());
+    for (row, (text, group)) in texts.into_iter().zip(groups).enumerate() {
+        let same_group = if group.is_empty() { row } else { *by_group.entry(group).or_insert(row) };
+        for other in [*by_text.entry(text).or_insert(row), same_group] {
+            let (a, b) = (root(&mut parents, row), root(&mut parents, other));
+            parents[a.max(b)] = a.min(b);
+        }
+    }
+    let mut units = vec![Vec::new(); groups.len()];
+    (0..groups.len()).for_each(|row| units[root(&mut parents, row)].push(row));
+    units.retain(|unit| !unit.is_empty());
+    units
+}
+
+impl Roles {
+    /// Draws the held-out units uniformly, threshold rows first. The one exception: the last unit of a class trains.
+    pub fn assign(mut units: Vec<Vec<usize>>, classes: &[usize], seed: u64) -> Self {
+        let mut rng = ChaCha8Rng::seed_from_u64(seed);
+        units.shuffle(&mut rng);
+        let mut left = HashMap::<usize, usize>::new();
+        classes.iter().for_each(|&class| *left.entry(class).or_default() += 1);
+        let (wanted, mut roles) = (held_out(units.len()), Self::default());
+        for unit in units {
+            let mut taken = HashMap::<usize, usize>::new();
+            unit.iter().for_each(|&row| *taken.entry(classes[row]).or_default() += 1);
+            let role = [&mut roles.threshold, &mut roles.detector].into_iter().find(|role| role.len() < wanted);
+            match role.filter(|_| taken.iter().all(|(class, &count)| count < left[class])) {
+                Some(role) => {
+                    role.extend(unit.choose(&mut rng));
+                    taken.into_iter().for_each(|(class, count)| *left.entry(class).or_default() -= count);
+                }
+                None => roles.training.extend(unit),
+            }
+        }
+        roles
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn texts_and_groups_chain_rows_together() {
+        let groups = ["x", "", "y", "y", "", ""].map(String::from);
+        assert_eq!(units(["a", "b", "a", "c", "d", "c"], &groups), [vec![0, 2, 3, 5], vec![1], vec![4]]);
+    }
+
+    #[test]
+    fn a_unit_has_one_role_and_every_class_trains() {
+        let classes: Vec<usize> = (0..400).map(|row| if row < 60 { 2 + row / 3 } else { row % 2 }).collect();
+        for seed in 0..30 {
+            let roles = Roles::assign(units((0..400).map(|row| row / 2), &vec![String::new(); 400]), &classes, seed);
+            assert_eq!((roles.training.len(), roles.detector.len(), roles.threshold.len()), (320, 20, 20));
+            let mut held: Vec<usize> = roles.detector.iter().chain(&roles.threshold).map(|row| row / 2).collect();
+            assert!(roles.training.iter().all(|row| !held.contains(&(row / 2))));
+            assert!((0..22).all(|class| roles.training.iter().any(|&row| classes[row] == class)));
+            held.sort();
+            held.dedup();
+            assert_eq!(held.len(), 40);
+        }
+    }
+
+    #[test]
+    fn threshold_rows_are_not_rebalanced() {
+        let classes: Vec<usize> = (0..200).map(|row| usize::from(row < 20)).collect();
+        let rare = |seed| {
+            let roles = Roles::assign((0..200).map(|row| vec![row]).collect(), &classes, seed);
+            roles.threshold.iter().filter(|&&row| row < 20).count() as f64
+        };
+        let counts: Vec<f64> = (0..1000).map(rare).collect();
+        let mean = counts.iter().sum::<f64>() / 1000.0;
+        let variance = counts.iter().map(|count| (count - mean).powi(2)).sum::<f64>() / 1000.0;
+        // Hypergeometric: 20 draws from 200 rows of which 20 are rare.
+        assert!((mean - 2.0).abs() < 0.15 && (variance - 1.8 * 180.0 / 199.0).abs() < 0.25, "{mean} {variance}");
+    }
+}

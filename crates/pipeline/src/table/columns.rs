@@ -1,0 +1,116 @@
+//! Finds the text, label and group columns by name.
+
+use crate::error::{listed, quoted};
+
+/// Groups of names, tried in turn. The later ones are also common for other things, so they yield to the earlier.
+type Usual = &'static [&'static [&'static [&'static str]]];
+
+const TEXTS: Usual = &[
+    &[
+        &["sentence1", "sentence2"],
+        &["text1", "text2"],
+        &["texta", "textb"],
+        &["text", "textpair"],
+        &["premise", "hypothesis"],
+        &["question1", "question2"],
+        &["1string", "2string"],
+    ],
+    &[&["text"], &["sentence"], &["message"], &["utterance"], &["content"], &["body"], &["tweet"], &["document"]],
+    &[&["review"], &["comment"], &["query"], &["question"], &["input"], &["description"], &["texts"], &["messages"]],
+];
+const LABELS: Usual = &[
+    &[&["label"], &["labels"], &["category"], &["intent"], &["class"], &["target"], &["sentiment"]],
+    &[&["topic"], &["tag"], &["type"], &["quality"]],
+];
+
+/// The columns that a user named. Any other is found by its usual names; letter case never matters.
+#[derive(Clone, Debug, Default)]
+pub struct Columns {
+    /// The text's column, or the two of a pair.
+    pub text: Vec<String>,
+    /// The label's column.
+    pub label: Option<String>,
+    /// A column whose equal values mark rows that belong together, such as a thread or a customer.
+    pub group: Option<String>,
+    /// The text columns that a model was trained on. They are tried before the usual names.
+    pub(crate) remembered_text: Vec<String>,
+}
+
+fn simplified(name: &str) -> String {
+    let letters: String = name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect();
+    if letters.is_empty() { name.into() } else { letters }
+}
+
+/// The columns that a name could mean; those spelt exactly so, if there are any.
+pub(super) fn positions(header: &[String], name: &str) -> Vec<usize> {
+    let find = |same: &dyn Fn(&str) -> bool| (0..header.len()).filter(|&at| same(&header[at])).collect::<Vec<_>>();
+    let (exact, simple) = (find(&|cell| cell == name), simplified(name));
+    if exact.is_empty() { find(&|cell| simplified(cell) == simple) } else { exact }
+}
+
+fn has_all(header: &[String], names: &[impl AsRef<str>]) -> bool {
+    !names.is_empty() && names.iter().all(|name| !positions(header, name.as_ref()).is_empty())
+}
+
+fn usual_among(header: &[String], usual: Usual) -> Vec<&'static [&'static str]> {
+    let found =
+        |tier: &&[&'static [&'static str]]| tier.iter().copied().filter(|names| has_all(header, names)).collect();
+    usual.iter().map(found).find(|found: &Vec<_>| !found.is_empty()).unwrap_or_default()
+}
+
+/// The one column of that name.
+pub(super) fn position(header: &[String], name: &str) -> Result<usize, String> {
+    match positions(header, name)[..] {
+        [only] => Ok(only),
+        [] => Err(format!("has no column {}; it has {}. Name one of those.", quoted(name), listed(header))),
+        _ => Err(format!("has more than one column {}. Rename all but one.", quoted(name))),
+    }
+}
+
+/// The columns of `named`, or else the only ones with a usual name.
+fn choose(header: &[String], named: &[String], usual: Usual, role: &str) -> Result<Vec<usize>, String> {
+    if !named.is_empty() {
+        return named.iter().map(|name| position(header, name)).collect();
+    }
+    match usual_among(header, usual)[..] {
+        [names] => names.iter().map(|name| position(header, name)).collect(),
+        [] => {
+            Err(format!("has no {role} column among {}. Name it with --{role}, or add a header row.", listed(header)))
+        }
+        ref several => {
+            let found: Vec<_> =
+                several.iter().flat_map(|names| names.iter().flat_map(|name| positions(header, name))).collect();
+            let found: Vec<_> = found.into_iter().map(|at| &header[at]).collect();
+            Err(format!("the {role} could be any of the columns {}. Name it with --{role}.", listed(&found)))
+        }
+    }
+}
+
+impl Columns {
+    /// Names the text columns, the label's and the group's; what is empty is found by its usual names.
+    pub fn new(text: Vec<String>, label: Option<String>, group: Option<String>) -> Self {
+        Self { text, label, group, remembered_text: Vec::new() }
+    }
+
+    pub(super) fn text_is_among(&self, header: &[String]) -> bool {
+        has_all(header, &self.text)
+            || (self.text.is_empty()
+                && (has_all(header, &self.remembered_text) || !usual_among(header, TEXTS).is_empty()))
+    }
+
+    pub(super) fn label_is_among(&self, header: &[String]) -> bool {
+        has_all(header, self.label.as_slice()) || !usual_among(header, LABELS).is_empty()
+    }
+
+    pub(super) fn find_text(&self, header: &[String]) -> Result<Vec<usize>, String> {
+        if self.text.len() > 2 {
+            return Err("a row has one text, or two for a pair. Give --text at most twice.".into());
+        }
+        let remembered = self.text.is_empty() && has_all(header, &self.remembered_text);
+        choose(header, if remembered { &self.remembered_text } else { &self.text }, TEXTS, "text")
+    }
+
+    pub(super) fn find_label(&self, header: &[String]) -> Result<usize, String> {
+        Ok(choose(header, self.label.as_slice(), LABELS, "label")?[0])
+    }
+}

@@ -1,0 +1,15 @@
+//! Tables in and out: CSV, TSV and JSON Lines, a row at a time.
+
+mod columns;
+mod delimited;
+mod fields;
+mod json_lines;
+mod lines;
+mod reader;
+#[cfg(test)]
+mod tests;
+mod writer;
+
+pub use columns::Columns;
+pub(crate) use reader::{Cell, Reader, Row};
+pub(crate) use writer::{Format, Writer};

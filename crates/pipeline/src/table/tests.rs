@@ -1,0 +1,110 @@
+use super::{lines::MAX_ROW_BYTES, *};
+use crate::{Result, Silent};
+use rand::{RngExt, SeedableRng, seq::IndexedRandom};
+use rand_chacha::ChaCha8Rng;
+use std::io::Cursor;
+
+/// Each row's text and label.
+fn read(name: &str, content: impl Into<Vec<u8>>) -> Result<Vec<[String; 2]>> {
+    let columns = Columns::default();
+    let mut reader = Reader::new(name, Cursor::new(content.into()), &columns, &Silent)?;
+    let (label, mut rows) = (reader.label_column(&columns).ok(), Vec::new());
+    while let Some(row) = reader.next()? {
+        let label = label.as_ref().map(|label| reader.value(&row, label)).transpose()?;
+        rows.push([reader.text(&row)?.first, label.unwrap_or_default().into()]);
+    }
+    Ok(rows)
+}
+
+#[test]
+fn files_as_people_save_them_read_alike() {
+    let utf16: Vec<u8> =
+        "\u{feff}text\tlabel\r\nhé, you\ta\r\nbye\t1\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let files: [(&str, &[u8]); 12] = [
+        ("a.csv", "text,label\n\"hé, you\",a\nbye,1".as_bytes()),
+        ("a.CSV", "\u{feff}Text , LABEL\r\n\"hé, you\",a\r\n\r\n,\r\nbye,1\r\n".as_bytes()),
+        ("a.csv", "text;label;;\rhé, you;a;;\rbye;1;;\r".as_bytes()),
+        ("a.csv", "sep=|\ntext|label\nhé, you|a\nbye|1\n".as_bytes()),
+        ("a.csv", "Inbox export, March\ntext,label\n\"hé, you\",a\ntext,label\nbye,1\n".as_bytes()),
+        ("a.csv", ",label,text\n0,a, \"hé, you\" \n1,1,bye\n".as_bytes()),
+        ("a.csv", "message,comment,intent\n\"hé, you\",,a\nbye,,1\n".as_bytes()),
+        ("a.tsv", "\"text\"\t\"label\"\n\"hé, you\"\t\"a\"\n\"bye\"\t1\n".as_bytes()),
+        ("a.txt", &utf16),
+        ("stdin", "sentence\tlabel\nhé, you\ta\nbye\t1\n".as_bytes()),
+        (
+            "a.jsonl",
+            "{\"text\":\"h\\u00e9, you\",\"label\":\"a\"}\n\n{\"Label\":1,\"x\":[],\"text\":\"bye\"}".as_bytes(),
+        ),
+        ("stdin", "{\"text\":\"hé, you\",\"label\":\"a\"}\r\n{\"text\":\"bye\",\"label\":1}\r\n".as_bytes()),
+    ];
+    for (name, content) in files {
+        assert_eq!(
+            read(name, content).unwrap(),
+            [["hé, you", "a"], ["bye", "1"]],
+            "{}",
+            String::from_utf8_lossy(content)
+        );
+    }
+}
+
+#[test]
+fn quotes_in_a_tsv_file_are_text() {
+    let texts = ["\"It opens", "and closes here.\"", "\"Whole.\"", "\"Two,\" he said, \"parts\"", "\"never closed"];
+    let content: String = texts.iter().map(|text| format!("0\t{text}\n")).collect();
+    assert_eq!(read("a.tsv", format!("label\ttext\n{content}")).unwrap(), texts.map(|text| [text, "0"]));
+}
+
+#[test]
+fn a_single_column_keeps_its_commas_and_its_quoted_empty_text() {
+    let rows = read("a.csv", "text\nwell, yes\n\"\"\n\n\"Hi\" she said\n").unwrap();
+    assert_eq!(rows, [["well, yes", ""], ["", ""], ["\"Hi\" she said", ""]]);
+}
+
+#[test]
+fn bad_files_name_the_place_and_the_cause() {
+    let long = format!("text\n{}", "x".repeat(MAX_ROW_BYTES + 1));
+    let files: [(&str, &[u8], &str); 12] = [
+        ("a.csv", b"", "a.csv: is empty"),
+        ("a.csv", b"id,words\n1,hi\n", "no text column among \"id\", \"words\""),
+        ("a.csv", b"hello,greeting\nwhy,question\nbye,greeting\n", "no text column"),
+        ("a.csv", b"text,sentence\na,b\n", "any of the columns \"text\", \"sentence\""),
+        ("a.csv", b"text,text\na,b\n", "more than one column"),
+        ("a.csv", b"text,label\na,b\nc,d,e\n", "a.csv:3: has 3 fields"),
+        ("a.csv", b"text,label\n\"a,b\nc,d\n", "a.csv:2: a quote opens"),
+        ("a.csv", b"text,label\n\"a,b\n\"c, d\",e\n", "a.csv:2: a quote opens"),
+        ("a.csv", b"text,label\nok,a\ncaf\xe9,b\n", "a.csv:3: is not UTF-8"),
+        ("a.csv", long.as_bytes(), "a.csv:2: the row is longer"),
+        ("a.jsonl", b"{\"text\":\"a\"}\n{\"txt\":\"b\"}\n", "a.jsonl:2: the field \"text\" is missing"),
+        ("a.json", b"[{\"text\":\"a\"}]", "a.json:1: is not a JSON object"),
+    ];
+    for (name, content, expected) in files {
+        let message = read(name, content).unwrap_err().to_string();
+        assert!(message.contains(expected), "{message}");
+    }
+}
+
+#[test]
+fn what_the_csv_crate_writes_reads_back() {
+    let mut rng = ChaCha8Rng::seed_from_u64(0);
+    for (name, separator) in [("a.csv", b','), ("a.csv", b';'), ("a.tsv", b'\t')].repeat(200) {
+        let pieces = ["a", "é", " ", "\"", ",", ";", "\n", "\r\n", "|"];
+        let mut text = || (0..rng.random_range(0..6)).map(|_| *pieces.choose(&mut rng).unwrap()).collect::<String>();
+        let rows: Vec<[String; 2]> = (0..4).map(|row| [text(), row.to_string()]).collect();
+        let mut writer = csv::WriterBuilder::new().delimiter(separator).from_writer(Vec::new());
+        writer.write_record(["text", "label"]).unwrap();
+        rows.iter().for_each(|row| writer.write_record(row).unwrap());
+        assert_eq!(read(name, writer.into_inner().unwrap()).unwrap(), rows);
+    }
+}
+
+#[test]
+fn a_text_never_becomes_a_formula() {
+    let mut out = Vec::new();
+    let mut writer = Writer::new("out".into(), &mut out, Format::Delimited(b','), vec!["=a".into()]).unwrap();
+    for text in ["=1+1", "@cmd", "\t-2+3", "-2.5", "+44", "a=b"] {
+        writer.write(&[("=a".into(), Cell::Text(text.into()))], String::new).unwrap();
+    }
+    assert_eq!(writer.escaped, 4);
+    drop(writer);
+    assert_eq!(String::from_utf8(out).unwrap(), "'=a\n'=1+1\n'@cmd\n'\t-2+3\n-2.5\n+44\na=b\n");
+}

@@ -1,0 +1,83 @@
+use super::{Gradients, trainer::diverged};
+use crate::Result;
+use burn::{
+    Tensor,
+    module::{Module, ModuleMapper, Param},
+};
+use ue_kernels::{AdamWStep, Engine, Moments, squared_norm};
+
+const MAX_GRADIENT_NORM: f64 = 1.0;
+
+/// AdamW as transformers are fine-tuned with it: β = (0.9, 0.999), ε = 1e-8, the global gradient norm clipped at 1, and
+/// no decay on vectors, which are the biases and the norms.
+pub struct AdamW {
+    weight_decay: f64,
+    engine: Engine,
+    steps: usize,
+    moments: Vec<Option<Moments<1>>>,
+    decay: f64,
+}
+
+impl AdamW {
+    /// An optimiser that has taken no step.
+    pub fn new(weight_decay: f64, engine: Engine) -> Self {
+        Self { weight_decay, engine, steps: 0, moments: Vec::new(), decay: 1.0 }
+    }
+
+    /// The steps taken so far.
+    pub fn steps(&self) -> usize {
+        self.steps
+    }
+
+    /// What those steps would have multiplied a matrix by, had its gradient always been 0.
+    pub fn decay(&self) -> f64 {
+        self.decay
+    }
+
+    /// Takes one step at the learning rate `rate`.
+    ///
+    /// # Errors
+    /// If a gradient is not finite.
+    pub fn step<M: Module>(&mut self, model: M, gradients: Gradients, rate: f64) -> Result<M> {
+        self.steps += 1;
+        let norm = squared_norm(&gradients.tensors.iter().flatten().cloned().collect::<Vec<_>>(), self.engine).sqrt();
+        if !norm.is_finite() {
+            return Err(diverged(self.steps));
+        }
+        self.decay *= 1.0 - rate * self.weight_decay;
+        self.moments.resize(gradients.tensors.len(), None);
+        let step = AdamWStep {
+            number: self.steps,
+            rate,
+            beta_1: 0.9,
+            beta_2: 0.999,
+            epsilon: 1e-8,
+            weight_decay: self.weight_decay,
+            gradient_scale: (MAX_GRADIENT_NORM / (norm + 1e-6)).min(1.0),
+        };
+        Ok(model.map(&mut Update {
+            step,
+            engine: self.engine,
+            state: gradients.tensors.into_iter().zip(&mut self.moments),
+        }))
+    }
+}
+
+struct Update<I> {
+    step: AdamWStep,
+    engine: Engine,
+    state: I,
+}
+
+impl<'a, I: Iterator<Item = (Option<Tensor<1>>, &'a mut Option<Moments<1>>)>> ModuleMapper for Update<I> {
+    fn map_float<const D: usize>(&mut self, parameter: Param<Tensor<D>>) -> Param<Tensor<D>> {
+        let Some((Some(gradient), moments)) = self.state.next() else { return parameter };
+        let step = AdamWStep { weight_decay: if D > 1 { self.step.weight_decay } else { 0.0 }, ..self.step };
+        parameter.map(|tensor| {
+            let (shape, before) = (tensor.dims(), moments.take().unwrap_or_else(|| Moments::zeros_like(&gradient)));
+            let (tensor, after) = step.apply(tensor.inner().reshape([-1]), gradient, before, self.engine);
+            *moments = Some(after);
+            tensor.reshape(shape).autodiff().require_grad()
+        })
+    }
+}

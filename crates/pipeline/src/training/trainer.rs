@@ -1,0 +1,59 @@
+use crate::{Error, Progress, Result};
+use burn::{
+    Tensor,
+    module::{Module, ModuleVisitor, Param},
+};
+
+/// The gradients of a module's parameters, flattened, in the order in which the module visits them. Unlike Burn's
+/// parameter ids, that order survives a reload.
+#[derive(Default)]
+pub struct Gradients {
+    pub(super) tensors: Vec<Option<Tensor<1>>>,
+    loss: f64,
+}
+
+impl Gradients {
+    /// Back-propagates `loss` and adds to the gradients so far, so that a batch can be taken in parts.
+    pub fn add(&mut self, model: &impl Module, loss: Tensor<1>) {
+        struct Collector<'a>(burn::tensor::Gradients, &'a mut Vec<Option<Tensor<1>>>, usize);
+        impl ModuleVisitor for Collector<'_> {
+            fn visit_float<const D: usize>(&mut self, parameter: &Param<Tensor<D>>) {
+                let Self(graph, sums, index) = self;
+                sums.resize(sums.len().max(*index + 1), None);
+                let gradient = parameter.val().grad_remove(graph).map(|gradient| gradient.reshape([-1]));
+                sums[*index] = sums[*index].take().into_iter().chain(gradient).reduce(|sum, gradient| sum + gradient);
+                *index += 1;
+            }
+        }
+        model.visit(&mut Collector(loss.backward(), &mut self.tensors, 0));
+        self.loss += loss.into_scalar::<f64>();
+    }
+}
+
+/// Trains `model`, a step for each batch. `differentiate` adds a batch's loss to the gradients, and `update` applies them.
+///
+/// # Errors
+/// If the loss stops being finite, or `update` fails.
+pub fn run_steps<M: Module, B>(
+    model: M,
+    batches: impl IntoIterator<Item = B>,
+    mut differentiate: impl FnMut(&M, B, &mut Gradients),
+    mut update: impl FnMut(M, Gradients) -> Result<M>,
+    progress: &dyn Progress,
+) -> Result<M> {
+    let mut model = model.train();
+    for (step, batch) in batches.into_iter().enumerate() {
+        let mut gradients = Gradients::default();
+        differentiate(&model, batch, &mut gradients);
+        if !gradients.loss.is_finite() {
+            return Err(diverged(step + 1));
+        }
+        model = update(model, gradients)?;
+        progress.advance(1);
+    }
+    Ok(model.valid())
+}
+
+pub(super) fn diverged(step: usize) -> Error {
+    Error::input(format!("step {step}"), "training diverged, and nothing was saved. Lower --learning-rate.")
+}

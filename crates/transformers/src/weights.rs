@@ -1,0 +1,169 @@
+//! The trainable form of a model.
+
+use crate::{
+    Config, Error, Network, Result,
+    encoder::word_table,
+    source::{FileSource, Source},
+};
+use burn::{
+    module::{Module, Param},
+    tensor::{IndexingUpdateOp, Tensor, TensorData},
+};
+use rand::{RngExt, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::{Arc, Mutex},
+};
+use ue_kernels::{Engine, dropout::Key, indices};
+
+/// The deviation of a new layer's weights.
+const INITIAL_DEVIATION: f64 = 0.02;
+
+/// A classifier's f32 tensors as a Burn module, in the order of their names. Weight decay suits the matrices; the
+/// vectors are the biases and the layer norms.
+#[derive(Module, Debug)]
+pub struct Weights {
+    matrices: Vec<Param<Tensor<2>>>,
+    vectors: Vec<Param<Tensor<1>>>,
+    #[module(skip)]
+    places: Arc<BTreeMap<String, Place>>,
+    #[module(skip)]
+    config: Arc<Config>,
+    #[module(skip)]
+    word_rows: Option<Arc<[usize]>>,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Place {
+    Matrix(usize),
+    Vector(usize),
+}
+
+/// The part of the word table that training left alone.
+pub struct UnusedWords {
+    whole_table: Tensor<2>,
+    used: Vec<usize>,
+}
+
+impl Weights {
+    /// Takes each tensor from the file, or draws it from `seed` if `is_new` says so of its name.
+    pub(crate) fn load(
+        config: Config,
+        file: FileSource,
+        is_new: impl Fn(&str) -> bool + Sync,
+        seed: u64,
+    ) -> Result<Self> {
+        let (config, recorder) = (Arc::new(config), Recorder { file, is_new, seed, seen: Mutex::default() });
+        Network::assemble(&config, &recorder, Engine::PORTABLE)?;
+        let (mut matrices, mut vectors, mut places) = (Vec::new(), Vec::new(), BTreeMap::new());
+        for (name, data) in recorder.seen.into_inner().expect("no recording thread panicked") {
+            if data.rank() == 2 {
+                places.insert(name, Place::Matrix(matrices.len()));
+                matrices.push(Param::from_data(data, recorder.file.device));
+            } else {
+                places.insert(name, Place::Vector(vectors.len()));
+                vectors.push(Param::from_data(data, recorder.file.device));
+            }
+        }
+        Ok(Self { matrices, vectors, places: Arc::new(places), config, word_rows: None })
+    }
+
+    /// The model's shape and labels.
+    pub fn config(&self) -> &Config {
+        &self.config
+    }
+
+    /// Packs the weights for `engine`. On an autodiff device, the network's gradients reach this module.
+    pub fn prepare(&self, engine: Engine) -> Network {
+        let mut network = Network::assemble(&self.config, self, engine).expect("loading recorded every tensor");
+        network.encoder.word_rows = self.word_rows.clone();
+        network
+    }
+
+    /// Each matrix with its Hugging Face name.
+    pub fn matrices(&self) -> impl Iterator<Item = (&str, Tensor<2>)> {
+        self.places.iter().filter_map(|(name, place)| match *place {
+            Place::Matrix(index) => Some((name.as_str(), self.matrices[index].val())),
+            Place::Vector(_) => None,
+        })
+    }
+
+    /// Each vector with its Hugging Face name.
+    pub fn vectors(&self) -> impl Iterator<Item = (&str, Tensor<1>)> {
+        self.places.iter().filter_map(|(name, place)| match *place {
+            Place::Vector(index) => Some((name.as_str(), self.vectors[index].val())),
+            Place::Matrix(_) => None,
+        })
+    }
+
+    /// Cuts the word table down to the tokens that training will see, since the other rows get no gradient. Until
+    /// [`with_all_words`](Self::with_all_words), running any other token panics.
+    pub fn with_only_words(mut self, ids: impl IntoIterator<Item = u32>) -> (Self, UnusedWords) {
+        let used: Vec<usize> = ids.into_iter().map(|id| id as usize).collect::<BTreeSet<_>>().into_iter().collect();
+        let mut rows = vec![used.len(); self.config.vocabulary];
+        used.iter().enumerate().for_each(|(row, &id)| rows[id] = row);
+        self.word_rows = Some(rows.into());
+        let table = self.word_table();
+        let whole_table = table.val();
+        *table =
+            Param::from_tensor(whole_table.clone().select(0, indices(used.clone(), &whole_table.device())).detach());
+        (self, UnusedWords { whole_table: whole_table.inner(), used })
+    }
+
+    /// Puts the unused rows back, times `decay`: the share of a weight that all steps' weight decay has kept.
+    #[must_use]
+    pub fn with_all_words(mut self, UnusedWords { whole_table, used }: UnusedWords, decay: f64) -> Self {
+        self.word_rows = None;
+        let table = self.word_table();
+        let used = indices(used, &whole_table.device());
+        let whole_table = (whole_table * decay).select_assign(0, used, table.val().inner(), IndexingUpdateOp::Assign);
+        *table = Param::from_tensor(whole_table);
+        self
+    }
+
+    fn word_table(&mut self) -> &mut Param<Tensor<2>> {
+        let Place::Matrix(index) = self.places[&word_table(self.config.family)] else { unreachable!("it is a table") };
+        &mut self.matrices[index]
+    }
+}
+
+impl Source for Weights {
+    fn tensor<const D: usize>(&self, name: &str, _: [usize; D]) -> Result<Tensor<D>> {
+        // The rank is only a label on the tensor, and a reshape would add a node to the graph.
+        Ok(Tensor::from_dispatch(match self.places.get(name) {
+            Some(&Place::Matrix(index)) => self.matrices[index].val().into_dispatch(),
+            Some(&Place::Vector(index)) => self.vectors[index].val().into_dispatch(),
+            None => return Err(Error::new(name, "is not among the weights.")),
+        }))
+    }
+}
+
+/// Notes each tensor that assembling a network asks for.
+struct Recorder<'a, F> {
+    file: FileSource<'a>,
+    is_new: F,
+    seed: u64,
+    seen: Mutex<BTreeMap<String, TensorData>>,
+}
+
+impl<F: Fn(&str) -> bool + Sync> Source for Recorder<'_, F> {
+    fn tensor<const D: usize>(&self, name: &str, shape: [usize; D]) -> Result<Tensor<D>> {
+        let values = match (self.is_new)(name) {
+            false => self.file.file.read(name, &shape)?,
+            true if D == 1 => vec![0.0; shape[0]],
+            true => {
+                let key = name.bytes().fold(Key::new(self.seed), |key, byte| key.with(byte.into()));
+                normal(key, shape.iter().product())
+            }
+        };
+        self.seen.lock().expect("no recording thread panicked").insert(name.into(), TensorData::new(values, shape));
+        Ok(Tensor::<D>::zeros([1; D], self.file.device).expand(shape))
+    }
+}
+
+/// Burn's generator is global, so it would tie a model's seed to whatever else the process draws.
+fn normal(key: Key, count: usize) -> Vec<f32> {
+    let mut rng = ChaCha8Rng::seed_from_u64(key.bits());
+    (0..count).map(|_| (INITIAL_DEVIATION * rng.sample::<f64, _>(rand_distr::StandardNormal)) as f32).collect()
+}

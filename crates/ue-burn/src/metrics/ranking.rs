@@ -1,0 +1,119 @@
+use super::whole_share;
+use crate::{
+    Result,
+    error::{all_finite, enough_rows, same_count},
+};
+
+/// Rows ordered by a score, for the metrics of error detection (Vazhentsev et al., 2022). Every metric is its
+/// expectation over a random order of tied rows, so none depends on the order of the input.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Ranking {
+    /// `errors[k]` is the expected number of errors among the `k` most certain rows.
+    errors: Vec<f64>,
+    /// Pairs in which a right row looks less certain than a wrong one; a tie counts a half.
+    reversed_pairs: f64,
+}
+
+impl Ranking {
+    /// Orders the rows; `wrong` says whose deterministic prediction was an error.
+    ///
+    /// # Errors
+    /// With no rows, a score that is not finite, or lengths that differ.
+    pub fn new(scores: &[f64], wrong: &[bool]) -> Result<Self> {
+        same_count("outcomes", scores.len(), wrong.len())?;
+        enough_rows(1, scores.len())?;
+        all_finite(scores)?;
+        let mut rows: Vec<(f64, bool)> = scores.iter().copied().zip(wrong.iter().copied()).collect();
+        rows.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let (mut errors, mut reversed_pairs) = (vec![0.0], 0.0);
+        for tie in rows.chunk_by(|a, b| a.0 == b.0) {
+            let (size, before) = (tie.len() as f64, errors[errors.len() - 1]);
+            let wrong = tie.iter().filter(|row| row.1).count() as f64;
+            reversed_pairs += (size - wrong) * (before + wrong / 2.0);
+            errors.extend((1..=tie.len()).map(|taken| before + taken as f64 * wrong / size));
+        }
+        Ok(Self { errors, reversed_pairs })
+    }
+
+    fn rows(&self) -> usize {
+        self.errors.len() - 1
+    }
+
+    /// `(coverage, risk)` after each row: the share of rows accepted, and the share of those that are wrong.
+    pub fn risk_coverage(&self) -> impl Iterator<Item = (f64, f64)> {
+        (1..=self.rows()).map(|kept| (kept as f64 / self.rows() as f64, self.errors[kept] / kept as f64))
+    }
+
+    /// The sum of the risks of the [curve](Self::risk_coverage); lower is better. It grows with the number of rows, and
+    /// divided by that number it is the AURC.
+    pub fn rcc_auc(&self) -> f64 {
+        self.risk_coverage().map(|(_, risk)| risk).sum()
+    }
+
+    /// The reversed pair proportion: pairs in which the right row looks less certain, over `rows²`. Lower is better.
+    pub fn rpp(&self) -> f64 {
+        self.reversed_pairs / (self.rows() as f64).powi(2)
+    }
+
+    /// The area under the ROC curve with errors as the positive class; `None` if all rows are right, or all wrong.
+    pub fn roc_auc(&self) -> Option<f64> {
+        let wrong = self.errors[self.rows()];
+        let pairs = wrong * (self.rows() as f64 - wrong);
+        (pairs > 0.0).then(|| 1.0 - self.reversed_pairs / pairs)
+    }
+
+    /// The accuracy when a person corrects the least certain `rate` of the rows: the accuracy-rejection curve.
+    pub fn accuracy_with_review(&self, rate: f64) -> f64 {
+        1.0 - self.errors[self.rows() - whole_share(rate, self.rows())] / self.rows() as f64
+    }
+
+    /// The accuracy of the rows that remain when the least certain `rate` are set aside; `None` if none remain.
+    pub fn accuracy_of_accepted(&self, rate: f64) -> Option<f64> {
+        let kept = self.rows() - whole_share(rate, self.rows());
+        (kept > 0).then(|| 1.0 - self.errors[kept] / kept as f64)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::assert_near;
+    use rand::{RngExt, SeedableRng, seq::SliceRandom};
+    use rand_chacha::ChaCha8Rng;
+
+    #[test]
+    fn worked_examples() {
+        let wrong = [false, false, true, true, false, false];
+        let ranking = Ranking::new(&[0.1, 0.4, 0.35, 0.8, 0.2, 0.7], &wrong).unwrap();
+        assert_near(&[ranking.rcc_auc(), ranking.rpp()], &[1.116667, 0.055556]);
+        assert_near(
+            &[0.0, 0.2, 0.5, 0.7].map(|r| ranking.accuracy_with_review(r)),
+            &[0.666667, 0.833333, 0.833333, 1.0],
+        );
+        assert_near(&[ranking.accuracy_of_accepted(0.2).unwrap()], &[0.8]);
+        assert_near(&[Ranking::new(&wrong.map(f64::from), &wrong).unwrap().rcc_auc()], &[0.533333]);
+
+        let tied = Ranking::new(&[0.5; 3], &[true, false, false]).unwrap();
+        assert_near(&[tied.rcc_auc(), tied.rpp(), tied.roc_auc().unwrap()], &[1.0, 0.111111, 0.5]);
+        assert_eq!(Ranking::new(&[0.5], &[false]).unwrap().roc_auc(), None);
+    }
+
+    #[test]
+    fn ties_in_any_order_match_a_count_of_pairs() {
+        let mut rng = ChaCha8Rng::seed_from_u64(0);
+        for levels in 1..30 {
+            let mut rows: Vec<(f64, bool)> =
+                (0..40).map(|i| (rng.random_range(0..levels).into(), i % 10 < 3)).collect();
+            let rank = |rows: &[(f64, bool)]| {
+                let (scores, wrong): (Vec<f64>, Vec<bool>) = rows.iter().copied().unzip();
+                Ranking::new(&scores, &wrong).unwrap()
+            };
+            let ranking = rank(&rows);
+            rows.shuffle(&mut rng);
+            assert_eq!(rank(&rows), ranking);
+            let pairs = rows.iter().filter(|a| !a.1).flat_map(|a| rows.iter().filter(|b| b.1).map(|b| a.0 - b.0));
+            let reversed: f64 = pairs.map(|gap| if gap == 0.0 { 0.5 } else { f64::from(gap > 0.0) }).sum();
+            assert_near(&[ranking.rpp(), ranking.roc_auc().unwrap()], &[reversed / 1600.0, 1.0 - reversed / 336.0]);
+        }
+    }
+}

@@ -1,0 +1,132 @@
+//! Scores of one row, from the logits of one pass or of several (Vazhentsev et al., 2022). All take logits, never
+//! probabilities, and logarithms are natural.
+
+use serde::{Deserialize, Serialize};
+
+/// The class with the largest value; the lowest of them on a tie.
+pub fn argmax(values: &[f64]) -> usize {
+    (0..values.len()).fold(0, |best, class| if values[class] > values[best] { class } else { best })
+}
+
+/// The probabilities of the classes.
+pub fn softmax(logits: &[f64]) -> Vec<f64> {
+    let largest = logits[argmax(logits)];
+    let weights: Vec<f64> = logits.iter().map(|logit| (logit - largest).exp()).collect();
+    let total: f64 = weights.iter().sum();
+    weights.into_iter().map(|weight| weight / total).collect()
+}
+
+/// Softmax response, `1 − max p`. Very confident rows keep their order rather than all rounding to 0.
+pub fn softmax_response(logits: &[f64]) -> f64 {
+    beyond_the_largest(&softmax(logits))
+}
+
+/// `−Σ p ln max(p, 1e-8)`.
+pub fn entropy(logits: &[f64]) -> f64 {
+    entropy_of(&softmax(logits))
+}
+
+fn beyond_the_largest(probs: &[f64]) -> f64 {
+    let best = argmax(probs);
+    probs[..best].iter().chain(&probs[best + 1..]).sum()
+}
+
+fn entropy_of(probs: &[f64]) -> f64 {
+    probs.iter().map(|p| -p * p.max(1e-8).ln()).sum::<f64>().abs()
+}
+
+/// A score over `T` passes or ensemble members with probabilities `pₜ` and their mean `p̄`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum SampledScore {
+    /// Sampled maximum probability, `1 − max p̄`: total uncertainty.
+    Smp,
+    /// Probability variance: the variance of `pₜ` (divisor `T`), averaged over the classes.
+    Pv,
+    /// Mutual information, `H(p̄) − mean H(pₜ)`: the model's own uncertainty.
+    Bald,
+    /// `H(p̄)`.
+    Entropy,
+    /// The share of passes that do not vote for the most voted class. It is heavily tied.
+    VariationRatio,
+}
+
+/// What the passes over one row have said so far, in memory that does not grow with their number.
+#[derive(Clone, Debug, Default)]
+pub struct Passes {
+    count: f64,
+    mean: Vec<f64>,
+    squared_deviations: f64,
+    entropy_sum: f64,
+    votes: Vec<u32>,
+}
+
+impl Passes {
+    /// Adds the logits of one pass.
+    ///
+    /// # Panics
+    /// If the number of classes differs from that of the earlier passes.
+    pub fn add(&mut self, logits: &[f64]) {
+        if self.mean.is_empty() {
+            (self.mean, self.votes) = (vec![0.0; logits.len()], vec![0; logits.len()]);
+        }
+        assert_eq!(logits.len(), self.mean.len(), "every pass has the same classes");
+        let probs = softmax(logits);
+        self.count += 1.0;
+        self.entropy_sum += entropy_of(&probs);
+        self.votes[argmax(logits)] += 1;
+        for (mean, p) in self.mean.iter_mut().zip(probs) {
+            let deviation = p - *mean;
+            *mean += deviation / self.count;
+            self.squared_deviations += deviation * (p - *mean);
+        }
+    }
+
+    /// The mean probabilities `p̄`.
+    pub fn mean(&self) -> &[f64] {
+        &self.mean
+    }
+
+    /// The row's score.
+    ///
+    /// # Panics
+    /// Before the first pass.
+    pub fn score(&self, score: SampledScore) -> f64 {
+        assert!(self.count > 0.0, "a score needs at least one pass");
+        match score {
+            SampledScore::Smp => beyond_the_largest(&self.mean),
+            SampledScore::Pv => self.squared_deviations / self.count / self.mean.len() as f64,
+            SampledScore::Bald => (entropy_of(&self.mean) - self.entropy_sum / self.count).max(0.0),
+            SampledScore::Entropy => entropy_of(&self.mean),
+            SampledScore::VariationRatio => 1.0 - f64::from(self.votes.iter().fold(0, |a, &b| b.max(a))) / self.count,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{SampledScore::*, *};
+    use crate::assert_near;
+
+    #[test]
+    fn worked_example() {
+        let logits = [[0.7, 0.2, 0.1], [0.5, 0.3, 0.2], [0.2, 0.6, 0.2], [0.6, 0.1, 0.3]].map(|p| p.map(f64::ln));
+        let mut passes = Passes::default();
+        logits.iter().for_each(|logits| passes.add(logits));
+        let scores = [Smp, Entropy, Bald, Pv, VariationRatio].map(|score| passes.score(score));
+        assert_near(&scores, &[0.5, 1.029653, 0.109731, 0.025, 0.25]);
+        assert_near(&[entropy(&logits[0]), softmax_response(&logits[0])], &[0.801819, 0.3]);
+    }
+
+    #[test]
+    fn extreme_logits_stay_finite_and_ordered() {
+        let mut passes = Passes::default();
+        (0..3).for_each(|_| passes.add(&[1000.0, -1000.0]));
+        for score in [entropy(&[1000.0, -1000.0]), passes.score(Bald), passes.score(Pv), passes.score(Smp)] {
+            assert!(score == 0.0 && score.is_sign_positive());
+        }
+        assert!(softmax_response(&[60.0, 0.0]) < softmax_response(&[40.0, 0.0]));
+        assert!(entropy(&[60.0, 0.0]) < entropy(&[40.0, 0.0]));
+        assert_eq!(argmax(&[1.0, 3.0, 3.0]), 1);
+    }
+}
