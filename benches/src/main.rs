@@ -1,2 +1,42 @@
-//! x
-fn main() {}
+//! Benchmarks, run by `cargo xtask bench`. They print Markdown tables and assert nothing.
+
+mod jobs;
+mod kernels;
+mod peer;
+mod side_by_side;
+
+use clap::{Parser, Subcommand};
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// Times ue beside its Python peers, or its kernels alone.
+#[derive(Parser)]
+#[command(args_conflicts_with_subcommands = true)]
+struct Cli {
+    #[command(subcommand)]
+    suite: Option<Suite>,
+    #[command(flatten)]
+    side_by_side: side_by_side::Options,
+}
+
+#[derive(Subcommand)]
+enum Suite {
+    /// Each fused operation, forward and backward, on each instruction set
+    Kernels,
+}
+
+fn main() -> anyhow::Result<()> {
+    let cli = Cli::parse();
+    match cli.suite {
+        Some(Suite::Kernels) => kernels::run(),
+        None => side_by_side::run(&cli.side_by_side)?,
+    }
+    Ok(())
+}
+
+fn seconds<T>(work: impl FnOnce() -> T) -> f64 {
+    let start = std::time::Instant::now();
+    std::hint::black_box(work());
+    start.elapsed().as_secs_f64()
+}

@@ -6,14 +6,17 @@ use crate::{
     scorer::{Scored, Scorer, in_groups},
 };
 use std::collections::{BTreeMap, HashSet};
-use ue_burn::{IntoRows, calibration::Confidence, density::Mahalanobis, metrics::Ranking};
+use ue_burn::{
+    IntoRows,
+    calibration::Confidence,
+    density::Mahalanobis,
+    metrics::{Ranking, bootstrap},
+};
 use ue_kernels::Engine;
 use ue_transformers::{Config, Network, Tokens, Weights};
 
 /// A class mean over fewer texts than this would be close to a row's own vector, which can be turned back into text.
 const TEXTS_FOR_A_MEAN: usize = 3;
-/// With fewer errors among the detector's rows, a comparison of scores is noise and softmax stays.
-const ERRORS_TO_CHOOSE: usize = 10;
 /// Rows whose features are in memory at a time.
 const FEATURE_ROWS: usize = 2048;
 
@@ -144,13 +147,20 @@ impl Fitting<'_> {
     }
 }
 
+/// A few dozen errors often rank a worse score first by chance, so another score replaces softmax only if its RCC-AUC
+/// is lower over the whole of a paired bootstrap interval.
 fn best_single_pass(outcomes: &Outcomes) -> Result<Method> {
     let wrong = outcomes.wrong();
-    let mut best = (Method::Sr, f64::INFINITY);
-    if wrong.iter().filter(|&&wrong| wrong).count() >= ERRORS_TO_CHOOSE {
-        for (&method, scores) in outcomes.scores.iter().filter(|(method, _)| method.is_single_pass()) {
-            let area = Ranking::new(scores, &wrong)?.rcc_auc();
-            best = if area < best.1 { (method, area) } else { best };
+    let area = |method: Method, rows: &[usize]| {
+        let (scores, wrong): (Vec<f64>, Vec<bool>) =
+            rows.iter().map(|&row| (outcomes.scores[&method][row], wrong[row])).unzip();
+        Ranking::new(&scores, &wrong).map_or(f64::NAN, |ranking| ranking.rcc_auc())
+    };
+    let mut best = (Method::Sr, 0.0);
+    for &method in outcomes.scores.keys().filter(|&&method| method != Method::Sr && method.is_single_pass()) {
+        let gain = bootstrap(wrong.len(), 0, |rows| area(Method::Sr, rows) - area(method, rows))?;
+        if gain.low > 0.0 && gain.value > best.1 {
+            best = (method, gain.value);
         }
     }
     Ok(best.0)
@@ -170,6 +180,6 @@ mod tests {
             let scores = [Method::Sr, Method::Md].into_iter().zip(scores).collect();
             best_single_pass(&Outcomes { predicted, truth: vec![0; 100], scores }).unwrap()
         };
-        assert_eq!([choice(10, true), choice(10, false), choice(9, true)], [Method::Md, Method::Sr, Method::Sr]);
+        assert_eq!([choice(10, true), choice(10, false), choice(2, true)], [Method::Md, Method::Sr, Method::Sr]);
     }
 }

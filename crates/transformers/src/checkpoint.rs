@@ -102,7 +102,11 @@ pub fn save(folder: &Path, weights: &Weights, tokenizer: &Tokenizer) -> Result<(
     let matrices = weights.matrices().map(|(name, matrix)| (name, Saved::new(matrix)));
     let tensors = matrices.chain(weights.vectors().map(|(name, vector)| (name, Saved::new(vector))));
     let (path, metadata) = (folder.join(SAFETENSORS), [("format".into(), "pt".into())].into());
-    safetensors::serialize_to_file(tensors, Some(metadata), &path).map_err(|error| Error::unwritable(&path, error))
+    safetensors::serialize_to_file(tensors, Some(metadata), &path).map_err(|error| Error::unwritable(&path, error))?;
+    // That goes through a temporary file, which only its owner may read.
+    let rights =
+        folder.join(CONFIG).metadata().and_then(|config| std::fs::set_permissions(&path, config.permissions()));
+    rights.map_err(|error| Error::unwritable(&path, error))
 }
 
 /// A tensor that comes to the host only while it is written.

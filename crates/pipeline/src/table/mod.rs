@@ -11,5 +11,6 @@ mod tests;
 mod writer;
 
 pub use columns::Columns;
+pub use reader::read_texts;
 pub(crate) use reader::{Cell, Reader, Row};
 pub(crate) use writer::{Format, Writer};

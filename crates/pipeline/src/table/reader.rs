@@ -160,3 +160,15 @@ impl Reader {
         Ok(Text { first: self.value(row, &self.text_columns[0])?.into(), second: second.map(String::from) })
     }
 }
+
+/// The texts of a whole file.
+///
+/// # Errors
+/// If it cannot be read or has no text column.
+pub fn read_texts(path: &Path, columns: &Columns) -> Result<Vec<Text>> {
+    let (mut reader, mut texts) = (Reader::open(path, columns, &crate::Silent)?, Vec::new());
+    while let Some(row) = reader.next()? {
+        texts.push(reader.text(&row)?);
+    }
+    Ok(texts)
+}

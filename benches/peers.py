@@ -1,0 +1,163 @@
+#!/usr/bin/env python3
+"""One Python engine doing one job, for `cargo xtask bench`.
+
+It warms up, prints a line, and then does the job once for each line on standard input and prints the seconds taken. So
+the harness can time the engines in alternation.
+"""
+
+import argparse
+import json
+import os
+import random
+import sys
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from transformers import AutoModelForSequenceClassification, AutoTokenizer, logging
+
+MC_PASSES = 20
+Batch = dict[str, Any]
+
+
+def batches(tokenizer: Any, texts: list[str], size: int, sort: bool) -> Iterator[Batch]:
+    ids = tokenizer(texts, truncation=True, max_length=512)["input_ids"]
+    if sort:
+        ids.sort(key=len)
+    for start in range(0, len(ids), size):
+        chunk = ids[start : start + size]
+        padded = np.full((len(chunk), max(map(len, chunk))), tokenizer.pad_token_id, np.int64)
+        mask = np.zeros_like(padded)
+        for row, tokens in enumerate(chunk):
+            padded[row, : len(tokens)], mask[row, : len(tokens)] = tokens, 1
+        yield {"input_ids": padded, "attention_mask": mask}
+
+
+def load(folder: Path) -> Any:
+    return AutoModelForSequenceClassification.from_pretrained(folder, dtype=torch.float32).eval()
+
+
+def tensors(batch: Batch) -> Batch:
+    return {key: torch.from_numpy(value) for key, value in batch.items()}
+
+
+def once(path: Path, make: Callable[[str], object]) -> str:
+    if not path.exists():
+        make(str(path))
+    return str(path)
+
+
+def exported(folder: Path) -> str:
+    def export(path: str) -> None:
+        model = load(folder)
+        model.set_attn_implementation("eager")
+        example = {key: torch.ones(2, 8, dtype=torch.int64) for key in ("input_ids", "attention_mask")}
+        example["attention_mask"][1, 5:] = 0
+        axes = {key: {0: "batch", 1: "tokens"} for key in example}
+        torch.onnx.export(
+            model,
+            (),
+            path,
+            kwargs=example,
+            input_names=list(example),
+            dynamic_axes=axes,
+            opset_version=17,
+            dynamo=False,
+        )
+
+    return once(folder / "plain.onnx", export)
+
+
+def onnx_runtime(args: argparse.Namespace, precision: str) -> Callable[[Batch], object]:
+    import onnx
+    import onnxruntime
+    from onnxruntime.quantization import quantize_dynamic
+    from onnxruntime.transformers.optimizer import optimize_model
+
+    def fuse(path: str) -> None:
+        optimize_model(exported(args.model), model_type="bert").save_model_to_file(path)
+
+    def quantise(path: str) -> None:
+        quantize_dynamic(fused, path, per_channel=True, extra_options={"DefaultTensorType": onnx.TensorProto.FLOAT})
+
+    fused = once(args.model / "fused.onnx", fuse)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = args.threads
+    session = onnxruntime.InferenceSession(
+        once(args.model / "int8.onnx", quantise) if precision == "int8" else fused, options
+    )
+    return lambda batch: session.run(None, batch)
+
+
+def open_vino(args: argparse.Namespace, precision: str) -> Callable[[Batch], object]:
+    import openvino
+
+    settings = {"INFERENCE_PRECISION_HINT": precision, "INFERENCE_NUM_THREADS": args.threads}
+    compiled = openvino.Core().compile_model(exported(args.model), "CPU", settings)
+    return lambda batch: compiled(batch)
+
+
+def pytorch(args: argparse.Namespace, precision: str) -> Callable[[Batch], object]:
+    model = load(args.model).to(torch.bfloat16 if precision == "bf16" else torch.float32).train(args.job == "mc")
+
+    def run(batch: Batch) -> object:
+        with torch.inference_mode():
+            return [model(**tensors(batch)).logits.float() for _ in range(MC_PASSES if args.job == "mc" else 1)]
+
+    return run
+
+
+def predicting(args: argparse.Namespace, tokenizer: Any) -> Callable[[list[str]], object]:
+    """Texts to logits, tokenising included, in batches sorted by length."""
+    kind, precision = args.engine.split("-")
+    run = {"torch": pytorch, "ort": onnx_runtime, "openvino": open_vino}[kind](args, precision)
+    if args.job == "single":
+        return lambda texts: [run(batch) for text in texts for batch in batches(tokenizer, [text], 1, False)]
+    return lambda texts: [run(batch) for batch in batches(tokenizer, texts, args.batch, True)]
+
+
+def training(args: argparse.Namespace, tokenizer: Any) -> Callable[[list[str]], object]:
+    """An epoch over shuffled batches, with dropout, clipping and fused AdamW."""
+    model = load(args.model).train()
+    optimiser = torch.optim.AdamW(model.parameters(), 2e-5, fused=True)
+
+    def epoch(texts: list[str]) -> None:
+        for batch in batches(tokenizer, random.Random(0).sample(texts, len(texts)), args.batch, False):
+            with torch.autocast("cpu", torch.bfloat16, enabled=args.engine == "torch-bf16"):
+                loss = model(**tensors(batch), labels=torch.arange(len(batch["input_ids"])) % 2).loss
+            loss.backward()
+            torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+            optimiser.step()
+            optimiser.zero_grad()
+
+    return epoch
+
+
+def main(args: argparse.Namespace) -> None:
+    # The libraries print too, so the harness gets a channel of its own.
+    answers = os.fdopen(os.dup(1), "w", buffering=1)
+    os.dup2(2, 1)
+    logging.disable_progress_bar()
+    torch.set_num_threads(args.threads)
+    texts = json.loads(args.texts.read_text(encoding="utf-8"))
+    job = (training if args.job == "train" else predicting)(args, AutoTokenizer.from_pretrained(args.model))
+    job(texts[: args.batch])
+    print(0, file=answers)
+    for _ in sys.stdin:
+        start = time.perf_counter()
+        job(texts)
+        print(time.perf_counter() - start, file=answers)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("job", choices=["predict", "single", "mc", "train"])
+    parser.add_argument("engine", help="torch, ort or openvino, a dash, and f32, bf16 or int8")
+    parser.add_argument("--model", type=Path, required=True, help="a classifier's folder; exports are kept in it")
+    parser.add_argument("--texts", type=Path, required=True, help="a JSON array of strings")
+    parser.add_argument("--batch", type=int, default=32)
+    parser.add_argument("--threads", type=int, required=True)
+    main(parser.parse_args())

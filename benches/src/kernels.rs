@@ -1,0 +1,101 @@
+//! Microbenchmarks of the fused operations at MiniLM's width.
+
+use crate::seconds;
+use burn::tensor::{Device, Distribution, Tensor};
+use ue_kernels::{
+    Activation, AdamWStep, Attention, Dense, Dropout, Embedding, Engine, FeedForward, Moments, Norm, Packing,
+    Precision, Queries, dropout::Key,
+};
+
+const HIDDEN: usize = 384;
+const TOKENS: usize = 1024;
+const DROPOUT: Dropout = Dropout { rate: 0.1, site: 0 };
+
+struct Maker {
+    engine: Engine,
+    device: Device,
+}
+
+impl Maker {
+    fn random<const D: usize>(&self, shape: [usize; D]) -> Tensor<D> {
+        Tensor::random(shape, Distribution::Normal(0.0, 0.05), &self.device).set_require_grad(self.device.is_autodiff())
+    }
+
+    fn dense(&self, outputs: usize, inputs: usize) -> Dense {
+        Dense::new(self.random([outputs, inputs]), self.random([outputs]), self.engine)
+    }
+
+    fn norm(&self) -> Norm {
+        Norm::new(self.random([HIDDEN]), self.random([HIDDEN]), 1e-12, self.engine)
+    }
+
+    /// Training also draws dropout masks.
+    fn packing(&self, length: usize) -> Packing {
+        let (packing, keys) = (Packing::new(vec![length; TOKENS / length]), 0..(TOKENS / length) as u64);
+        if self.device.is_autodiff() { packing.with_dropout(keys.map(Key::new)) } else { packing }
+    }
+
+    /// Milliseconds for each operation on `TOKENS` tokens.
+    fn time_all(&self) -> [f64; 5] {
+        let (x, short, long) = (self.random([TOKENS, HIDDEN]), self.packing(16), self.packing(512));
+        let embedding = Embedding { tables: vec![x.clone(); 3], norm: self.norm(), dropout: DROPOUT };
+        let attention = Attention {
+            projections: [(); 3].map(|()| self.dense(HIDDEN, HIDDEN)),
+            heads: 12,
+            weight_dropout: DROPOUT,
+            output: self.dense(HIDDEN, HIDDEN),
+            output_dropout: DROPOUT,
+            norm: self.norm(),
+        };
+        let (expand, contract) = (self.dense(4 * HIDDEN, HIDDEN), self.dense(HIDDEN, 4 * HIDDEN));
+        let feed_forward =
+            FeedForward { expand, activation: Activation::Gelu, contract, dropout: DROPOUT, norm: self.norm() };
+        let operations: [&dyn Fn() -> Tensor<2>; 5] = [
+            &|| embedding.forward(vec![(0..TOKENS).collect(); 3], &short),
+            &|| attention.output.forward(x.clone()),
+            &|| attention.forward(x.clone(), &short, Queries::All),
+            &|| attention.forward(x.clone(), &long, Queries::All),
+            &|| feed_forward.forward(x.clone(), &short),
+        ];
+        operations.map(|operation| {
+            best_milliseconds(|| {
+                let output = operation();
+                output.is_autodiff().then(|| output.sum().backward());
+            })
+        })
+    }
+}
+
+fn best_milliseconds(mut work: impl FnMut()) -> f64 {
+    1e3 * (0..8).map(|_| seconds(&mut work)).fold(f64::INFINITY, f64::min)
+}
+
+fn adamw(engine: Engine) -> f64 {
+    let maker = Maker { engine, device: Device::flex() };
+    let (gradient, parameter) = (maker.random([1 << 20]), maker.random([1 << 20]));
+    let (rate, epsilon, weight_decay) = (1e-4, 1e-8, 0.01);
+    let step = AdamWStep { number: 1, rate, beta_1: 0.9, beta_2: 0.999, epsilon, weight_decay, gradient_scale: 1.0 };
+    let mut state = Some((parameter, Moments::zeros_like(&gradient)));
+    best_milliseconds(|| {
+        state = state.take().map(|(parameter, moments)| step.apply(parameter, gradient.clone(), moments, engine))
+    })
+}
+
+pub fn run() {
+    println!("Milliseconds for {TOKENS} tokens of width {HIDDEN}: forward / forward and backward with dropout\n");
+    println!(
+        "| Engine | Embedding | Dense | Attention, 16 tokens | Attention, 512 | Feed-forward | AdamW, 1M weights |"
+    );
+    println!("|---|---|---|---|---|---|---|");
+    rayon::scope(|_| {
+        for precision in Precision::ALL {
+            for engine in Engine::all_tuned(precision) {
+                let [forward, both] =
+                    [Device::flex(), Device::flex().autodiff()].map(|device| Maker { engine, device }.time_all());
+                let cells: Vec<String> =
+                    forward.iter().zip(both).map(|(forward, both)| format!("{forward:.2} / {both:.2}")).collect();
+                println!("| {} {precision} | {} | {:.2} |", engine.name(), cells.join(" | "), adamw(engine));
+            }
+        }
+    });
+}

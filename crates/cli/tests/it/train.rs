@@ -1,0 +1,93 @@
+use crate::*;
+
+#[test]
+fn a_bundle_learns_moves_and_holds_no_text() {
+    let folder = Folder::new();
+    let summary = folder.run(&format!("train data.csv --model base --out model {QUICK}")).stdout;
+    assert!(summary.contains("240 train, 30 fit the detector, 30 set thresholds"), "{summary}");
+    fs::remove_dir_all(folder.path("base")).unwrap();
+    fs::rename(folder.path("model"), folder.path("moved")).unwrap();
+    let evaluation = &folder.records("evaluate moved data.csv --json")[0];
+    assert!(evaluation["rows"] == 300 && evaluation["accuracy"].as_f64().unwrap() > 0.95, "{evaluation}");
+    assert!(["sr", "md"].iter().all(|method| evaluation["scores"][method]["rcc_auc"].is_number()));
+    for file in folder.path("moved").read_dir().unwrap() {
+        assert!(!String::from_utf8_lossy(&fs::read(file.unwrap().path()).unwrap()).contains("john he"));
+    }
+}
+
+#[test]
+fn a_seed_gives_one_model_on_any_number_of_threads() {
+    let folder = Folder::new();
+    let weights = |out: &str, flags: &str| {
+        folder.run(&format!("train data.csv --model base --epochs 1 --batch-size 100 --out {out} {flags}"));
+        fs::read(folder.path(out).join("model.safetensors")).unwrap()
+    };
+    let first = weights("a", "--threads 1");
+    assert!(first == weights("b", "--threads 3") && first != weights("c", "--seed 1"));
+}
+
+#[test]
+fn scarce_rows_train_and_the_run_says_so() {
+    let folder = Folder::new();
+    folder.write("rare.csv", &(folder.read("data.csv") + "who left,spam\n"));
+    assert!(
+        folder
+            .run("train rare.csv --model base --out rare --epochs 1")
+            .stderr
+            .contains("single row keeps it in training")
+    );
+
+    folder.write("tiny.csv", "text,label\njohn,a\nmary,b\nthe john,a\nthe mary,b\n");
+    assert!(folder.run("train tiny.csv --model base --out tiny").stderr.contains("too few different rows"));
+    assert!(folder.records("predict tiny tiny.csv").iter().all(|record| record["review"] == true));
+}
+
+#[test]
+fn pairs_and_groups_use_the_named_columns() {
+    let folder = Folder::new();
+    let rows = folder
+        .read("data.csv")
+        .lines()
+        .skip(1)
+        .enumerate()
+        .map(|(row, line)| format!("{},yes,{line}\n", row / 3))
+        .collect::<String>();
+    folder.write("pairs.csv", &format!("thread,left,right,kind\n{rows}"));
+    let flags = "--text left --text right --label kind --group thread";
+    let summary = folder.run(&format!("train pairs.csv --model base --out pairs --epochs 1 {flags}")).stdout;
+    assert!(summary.contains("240 train, 10 fit the detector, 10 set thresholds, 40 repeat"), "{summary}");
+    assert_eq!(folder.records("predict pairs pairs.csv").len(), 300);
+    folder.refuses("predict pairs data.csv", "trained on pairs");
+}
+
+#[test]
+fn bad_input_is_refused_in_one_line() {
+    let folder = Folder::new();
+    folder.write("one.csv", "text,label\na,x\nb,x\n");
+    folder.write("gap.csv", "text,label\na,x\nb,\n");
+    for (arguments, expected) in [
+        ("data.csv --model base --out base", "base: already holds something"),
+        ("data.csv --model base --out data.csv/model", "cannot be written"),
+        ("none.csv --model base --out new", "none.csv: cannot be opened"),
+        ("data.csv --model base --out new --label intent", "no column \"intent\"; it has \"text\", \"label\""),
+        ("one.csv --model base --out new", "every row has the label \"x\""),
+        ("gap.csv --model base --out new", "gap.csv:3: the label is empty"),
+        ("data.csv --model ./none --out new", "is not a folder"),
+        ("data.csv --out new", "HF_HUB_OFFLINE is set"),
+        ("data.csv --model base --out new --max-tokens 65", "takes 5 to 64 tokens"),
+        ("data.csv --model base --out new --epochs 0", "--epochs: must be"),
+    ] {
+        folder.refuses(&format!("train {arguments}"), expected);
+    }
+}
+
+#[test]
+fn a_hub_that_does_not_answer_is_named() {
+    let (folder, hub) = (Folder::new(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    let endpoint = format!("http://{}", hub.local_addr().unwrap());
+    std::thread::spawn(move || hub.incoming().for_each(drop));
+    let mut command = folder.command("train data.csv --out new");
+    let output = command.env_remove("HF_HUB_OFFLINE").env("HF_ENDPOINT", endpoint).output().unwrap();
+    let stderr = String::from_utf8(output.stderr).unwrap();
+    assert!(stderr.contains("Check the network") && stderr.lines().count() == 1, "{stderr}");
+}

@@ -1,0 +1,98 @@
+//! Checkpoints whose files are unusual or broken.
+
+use crate::*;
+use safetensors::SafeTensors;
+use serde_json::{Value, json};
+use std::fs;
+use tempfile::TempDir;
+
+fn bert() -> TempDir {
+    let copy = tempfile::tempdir().unwrap();
+    for file in fixture("checkpoints/bert").read_dir().unwrap().map(Result::unwrap) {
+        fs::write(copy.path().join(file.file_name()), fs::read(file.path()).unwrap()).unwrap();
+    }
+    copy
+}
+
+fn with_json(file: &str, changes: Value) -> TempDir {
+    let copy = bert();
+    let mut json: Value = serde_json::from_slice(&fs::read(copy.path().join(file)).unwrap()).unwrap();
+    json.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
+    fs::write(copy.path().join(file), json.to_string()).unwrap();
+    copy
+}
+
+fn with_bytes(change: impl Fn(Vec<u8>) -> Vec<u8>) -> TempDir {
+    let copy = bert();
+    let path = copy.path().join("model.safetensors");
+    fs::write(&path, change(fs::read(&path).unwrap())).unwrap();
+    copy
+}
+
+/// A tensor that `rename` gives no name is left out.
+fn with_names(rename: impl Fn(&str) -> Option<String>) -> TempDir {
+    with_bytes(|bytes| {
+        let tensors = SafeTensors::deserialize(&bytes).unwrap().tensors().into_iter();
+        safetensors::serialize(tensors.filter_map(|(name, tensor)| Some((rename(&name)?, tensor))), None).unwrap()
+    })
+}
+
+fn without(part: &'static str) -> TempDir {
+    with_names(|name| (!name.contains(part)).then(|| name.into()))
+}
+
+#[test]
+fn other_spellings_and_the_tokenizers_own_settings_change_nothing() {
+    let padding =
+        json!({"strategy": {"Fixed": 30}, "direction": "Right", "pad_id": 0, "pad_type_id": 0, "pad_token": "[PAD]"});
+    let truncation = json!({"direction": "Right", "max_length": 5, "strategy": "LongestFirst", "stride": 0});
+    for copy in [
+        with_names(|name| Some(name.replace("Norm.weight", "Norm.gamma").replace("Norm.bias", "Norm.beta"))),
+        with_names(|name| Some(name.trim_start_matches("bert.").into())),
+        with_json("tokenizer.json", json!({"padding": padding, "truncation": truncation})),
+    ] {
+        check_outputs(copy.path(), &fixture("checkpoints/bert"));
+    }
+}
+
+#[test]
+fn broken_checkpoints_are_refused_by_name() {
+    let config = |changes| with_json("config.json", changes);
+    let nan_at_the_end = |bytes: Vec<u8>| [&bytes[..bytes.len() - 4], &f32::NAN.to_le_bytes()].concat();
+    for (copy, expected) in [
+        (without("layer.1.output.dense.bias"), "`bert.encoder.layer.1.output.dense.bias` is missing"),
+        (without("classifier"), "`classifier.weight` is missing"),
+        (with_bytes(|bytes| bytes[..bytes.len() / 2].to_vec()), "model.safetensors: cannot be read"),
+        (with_bytes(|_| b"version https://git-lfs".to_vec()), "model.safetensors: cannot be read"),
+        (with_bytes(nan_at_the_end), "not finite"),
+        (config(json!({"vocab_size": 1u64 << 60})), "has the shape [400, 32]"),
+        (config(json!({"num_hidden_layers": 1u64 << 40})), "more than the limit"),
+        (config(json!({"num_attention_heads": 5})), "do not divide"),
+        (config(json!({"model_type": "gpt2"})), "\"gpt2\" is not supported"),
+        (config(json!({"architectures": ["BertForMaskedLM"]})), "it is a BertForMaskedLM"),
+        (config(json!({"problem_type": "multi_label_classification"})), "multi_label"),
+    ] {
+        let network = open(copy.path()).and_then(|model| model.network(Engine::tuned(Precision::F32), &Device::flex()));
+        let message = network.err().unwrap().to_string();
+        assert!(message.contains(expected) && !message.contains('\n'), "{message}");
+    }
+}
+
+#[test]
+fn only_a_new_head_starts_at_random() {
+    let load =
+        |copy: TempDir| open(copy.path())?.weights_with_new_head(vec!["a".into(), "b".into()], 0, &Device::flex());
+    let pooler = |copy| load(copy).unwrap().matrices().find(|(name, _)| name.contains("pooler")).unwrap().1.into_data();
+    assert_eq!(pooler(without("classifier")), pooler(bert()));
+    assert_ne!(pooler(without("pooler")), pooler(bert()));
+    assert!(load(without("pooler.dense.bias")).is_err() && load(without("layer.0.attention.self.key")).is_err());
+}
+
+#[test]
+fn label_ids_are_ordered_as_numbers() {
+    let mut ids: Vec<String> = (0..12).map(|id| id.to_string()).collect();
+    let expected: Vec<String> = ids.iter().map(|id| format!("class {id}")).collect();
+    ids.sort();
+    let names: Value = ids.iter().map(|id| (id.clone(), json!(format!("class {id}")))).collect();
+    assert_eq!(open(with_json("config.json", json!({"id2label": names})).path()).unwrap().config().labels, expected);
+}

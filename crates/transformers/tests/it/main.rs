@@ -1,0 +1,76 @@
+//! Checkpoints against what PyTorch makes of them.
+
+mod files;
+mod parity;
+
+use burn::tensor::{Device, Tensor};
+use serde::Deserialize;
+use std::path::{Path, PathBuf};
+use ue_kernels::{Engine, Precision};
+use ue_transformers::{Checkpoint, Tokens};
+
+#[derive(Deserialize)]
+struct Case {
+    text: Vec<String>,
+    input_ids: Vec<u32>,
+    token_type_ids: Option<Vec<u32>>,
+    first_hidden: Option<Vec<f32>>,
+    logits: Vec<f32>,
+    label: Option<usize>,
+}
+
+fn fixture(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../../fixtures").join(name)
+}
+
+fn open(folder: &Path) -> ue_transformers::Result<Checkpoint> {
+    Checkpoint::open(folder.to_str().unwrap())
+}
+
+fn expected<T: serde::de::DeserializeOwned>(folder: &Path) -> Vec<T> {
+    let lines = std::fs::read_to_string(folder.join("expected.jsonl")).unwrap();
+    lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+/// The cases' tokens, checked against PyTorch's.
+fn tokens(checkpoint: &Checkpoint, cases: &[Case]) -> Vec<Tokens> {
+    let tokenizer = checkpoint.tokenizer(None).unwrap();
+    let encode = |case: &Case| {
+        let tokens = tokenizer.encode(&case.text[0], case.text.get(1).map(String::as_str)).unwrap();
+        assert_eq!(tokens.ids, case.input_ids, "{:?} in {}", case.text, checkpoint.files().name());
+        assert!(case.token_type_ids.as_ref().is_none_or(|segments| *segments == tokens.segments));
+        assert_eq!(tokens.truncated, tokens.ids.len() == 64);
+        tokens
+    };
+    cases.iter().map(encode).collect()
+}
+
+#[track_caller]
+fn assert_within<const D: usize>(got: Tensor<D>, expected: &[f32], tolerance: f32, what: &str) {
+    let got: Vec<f32> = got.try_into_vec_as().unwrap();
+    assert_eq!(got.len(), expected.len(), "{what}");
+    for (got, expected) in got.iter().zip(expected) {
+        assert!((got - expected).abs() <= tolerance, "{what}: {got} for {expected}");
+    }
+}
+
+/// Ids, vectors and logits of `folder` against the cases of `reference`, all texts in one batch.
+fn check_outputs(folder: &Path, reference: &Path) {
+    let (checkpoint, cases) = (open(folder).unwrap(), expected::<Case>(reference));
+    let tokens = tokens(&checkpoint, &cases);
+    let exact = Engine::all_tuned(Precision::F32).into_iter().chain([Engine::PORTABLE]).map(|engine| (engine, 1e-4));
+    for (engine, tolerance) in exact.chain([(Engine::tuned(Precision::Bf16), 0.1)]) {
+        let output =
+            checkpoint.network(engine, &Device::flex()).unwrap().forward(&tokens.iter().collect::<Vec<_>>(), None);
+        let what = format!("{} on {engine:?}", folder.display());
+        assert_within(
+            output.logits,
+            &cases.iter().flat_map(|case| case.logits.clone()).collect::<Vec<_>>(),
+            tolerance,
+            &what,
+        );
+        if let Some(vectors) = cases.iter().map(|case| case.first_hidden.clone()).collect::<Option<Vec<_>>>() {
+            assert_within(output.encoded, &vectors.concat(), tolerance, &what);
+        }
+    }
+}
