@@ -2,6 +2,7 @@
 
 mod jobs;
 mod kernels;
+mod methods;
 mod peer;
 mod side_by_side;
 
@@ -24,12 +25,19 @@ struct Cli {
 enum Suite {
     /// Each fused operation, forward and backward, on each instruction set
     Kernels,
+    /// DPP draws beside DPPy, and fitting the Mahalanobis distance beside scikit-learn
+    Methods {
+        /// A Python with benches/requirements.txt installed
+        #[arg(long, default_value = "python3")]
+        python: std::path::PathBuf,
+    },
 }
 
 fn main() -> anyhow::Result<()> {
     let cli = Cli::parse();
     match cli.suite {
         Some(Suite::Kernels) => kernels::run(),
+        Some(Suite::Methods { python }) => methods::run(&python)?,
         None => side_by_side::run(&cli.side_by_side)?,
     }
     Ok(())

@@ -42,6 +42,9 @@ pub enum Error {
         /// The number given.
         got: usize,
     },
+    /// A layer was used before the data that it needs were gathered.
+    #[error("the layer is not fitted; call {0} first")]
+    NotFitted(&'static str),
     /// All passes would be equal.
     #[error("no dropout layer drew a mask; hand the pass to at least one layer whose rate is above 0")]
     NoActiveDropout,

@@ -1,21 +1,57 @@
 //! Uncertainty estimation for any [Burn](https://burn.dev) network. A larger score always means less certain.
+//!
+//! Put this crate's [`Dropout`] in a network, hand it a [`Pass`], and sample:
+//!
+//! ```
+//! use burn::{nn::LinearConfig, tensor::{Device, Tensor, activation::relu}};
+//! use ue_burn::{DropoutConfig, Sampler, scores::SampledScore};
+//!
+//! let device = Device::flex();
+//! let model = (LinearConfig::new(2, 64).init(&device), DropoutConfig::new(0.5).init(), LinearConfig::new(64, 3).init(&device));
+//! let inputs = Tensor::<2>::from_floats([[0.1, 0.2], [9.0, -9.0]], &device);
+//! let samples = Sampler::new(20, 0).classify(&model, |(hidden, dropout, output), pass| {
+//!     output.forward(dropout.forward(relu(hidden.forward(inputs.clone())), pass))
+//! })?;
+//! let uncertainty = samples.scores(SampledScore::Bald);
+//! assert!(uncertainty[1] > uncertainty[0]);
+//! # Ok::<(), ue_burn::Error>(())
+//! ```
+//!
+//! | To | Use |
+//! |---|---|
+//! | Score one pass | [`scores`] |
+//! | Sample several | [`Sampler`] with [`Dropout`] or [`MaskedDropout`]; [`Ddpp`]; [`Ensemble`] |
+//! | Measure distance from the training rows | [`density`]; [`RandomFeatureGp`]; [`SpectralLinear`], [`SpectralConv2d`] |
+//! | Train for better scores | [`losses`] |
+//! | Turn a score into a decision | [`calibration`], [`Threshold`] |
+//! | Judge a score | [`metrics`] |
+//!
+//! Bad data gives an [`Error`]. As in Burn, a layer's `init` panics on a setting out of range, and its `forward` on a
+//! tensor of the wrong shape.
 
 pub mod calibration;
 pub mod density;
-mod dropout;
+mod ensemble;
 mod error;
+mod layers;
+pub mod losses;
+pub mod masks;
 pub mod metrics;
 mod pass;
 mod rows;
+mod samples;
 mod sampling;
+mod scatter;
 pub mod scores;
 mod threshold;
 
-pub use dropout::{Dropout, DropoutConfig};
+pub use ensemble::Ensemble;
 pub use error::{Error, Result};
+pub use layers::*;
 pub use pass::Pass;
 pub use rows::{IntoLabels, IntoRows, Rows};
-pub use sampling::{Sampler, Samples};
+pub use samples::{RegressionSamples, Samples};
+pub use sampling::Sampler;
 pub use threshold::Threshold;
 
 #[cfg(test)]
@@ -23,4 +59,15 @@ pub use threshold::Threshold;
 fn assert_near(got: &[f64], expected: &[f64]) {
     assert_eq!(got.len(), expected.len());
     assert!(got.iter().zip(expected).all(|(a, b)| (a - b).abs() < 1e-6), "{got:?} for {expected:?}");
+}
+
+#[cfg(test)]
+fn values<const D: usize>(tensor: burn::Tensor<D>) -> Vec<f64> {
+    tensor.try_into_vec_as().unwrap()
+}
+
+/// `module` saved as Burn's file format, then loaded into `fresh`.
+#[cfg(test)]
+fn reloaded<M: burn::module::Module>(module: M, fresh: M) -> M {
+    fresh.load_record(burn::store::ModuleRecord::from_bytes(module.into_record().into_bytes().unwrap()).unwrap())
 }

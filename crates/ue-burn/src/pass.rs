@@ -1,3 +1,6 @@
+use crate::{Error, Result, masks::CorrelationFitter};
+use burn::module::ParamId;
+use std::collections::HashMap;
 use ue_kernels::dropout::Key;
 
 /// What the dropout layers do during one forward pass. A network takes `&mut Pass` and hands it to each of them.
@@ -8,13 +11,17 @@ use ue_kernels::dropout::Key;
 pub struct Pass {
     pub(crate) mode: Mode,
     draws: u64,
+    /// A layer's `forward` returns a tensor, so whoever made the pass reports what went wrong in it.
+    failure: Option<Error>,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Debug)]
 pub(crate) enum Mode {
     Deterministic,
     Training(Key),
     Sampling(Key),
+    /// Masked layers add their inputs here, under the id of the state that is to hold their correlation.
+    Observing(HashMap<ParamId, CorrelationFitter>),
 }
 
 impl Pass {
@@ -29,7 +36,7 @@ impl Pass {
     }
 
     pub(crate) fn new(mode: Mode) -> Self {
-        Self { mode, draws: 0 }
+        Self { mode, draws: 0, failure: None }
     }
 
     /// The key of the next mask, if this pass draws any.
@@ -39,7 +46,13 @@ impl Pass {
         Some(key.with(self.draws))
     }
 
-    pub(crate) fn drew(&self) -> bool {
-        self.draws > 0
+    pub(crate) fn fail(&mut self, error: Error) {
+        self.failure.get_or_insert(error);
+    }
+
+    /// The first failure of a layer, or that a sampling pass drew nothing.
+    pub(crate) fn check(&mut self) -> Result<()> {
+        let idle = matches!(self.mode, Mode::Sampling(_)) && self.draws == 0;
+        self.failure.take().or(idle.then_some(Error::NoActiveDropout)).map_or(Ok(()), Err)
     }
 }

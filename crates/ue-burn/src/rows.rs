@@ -4,7 +4,7 @@ use crate::{
     Error, Result,
     error::{require, same_count},
 };
-use burn::tensor::{Int, Tensor};
+use burn::tensor::{Device, Int, Tensor, TensorData};
 use faer::MatRef;
 use serde::{Deserialize, Serialize};
 use std::borrow::Cow;
@@ -61,6 +61,11 @@ impl Rows {
     /// All values, row after row.
     pub fn values(&self) -> &[f64] {
         &self.values
+    }
+
+    /// The values as a tensor of the device's float type.
+    pub fn to_tensor(&self, device: &Device) -> Tensor<2> {
+        Tensor::from_data(TensorData::new(self.values.clone(), [self.len(), self.width]), device)
     }
 
     /// The rows as the columns of a matrix, which is how faer lays them out.
@@ -141,6 +146,23 @@ impl IntoLabels for Tensor<1, Int> {
     }
 }
 
+pub(crate) fn features_of_width<'a>(features: impl IntoRows<'a>, width: usize) -> Result<Cow<'a, Rows>> {
+    let features = features.into_rows()?;
+    same_count("features in a row", width, features.width())?;
+    Ok(features)
+}
+
+pub(crate) fn labelled_features<'a>(
+    features: impl IntoRows<'a>,
+    labels: impl IntoLabels,
+    width: usize,
+    classes: usize,
+) -> Result<(Cow<'a, Rows>, Vec<usize>)> {
+    let features = features_of_width(features, width)?;
+    let labels = checked_labels(labels, features.len(), classes)?;
+    Ok((features, labels))
+}
+
 /// One label below `classes` for each of `rows` rows.
 pub(crate) fn checked_labels(labels: impl IntoLabels, rows: usize, classes: usize) -> Result<Vec<usize>> {
     let labels = labels.into_labels()?;
@@ -154,7 +176,6 @@ pub(crate) fn checked_labels(labels: impl IntoLabels, rows: usize, classes: usiz
 #[cfg(test)]
 mod tests {
     use super::*;
-    use burn::tensor::Device;
 
     #[test]
     fn a_nan_is_refused_with_its_row() {

@@ -1,86 +1,69 @@
-use crate::{
-    Error, IntoRows, Pass, Result,
-    error::{require, same_count},
-    pass::Mode,
-    scores::{Passes, SampledScore},
-};
+use crate::{Pass, RegressionSamples, Result, Samples, error::require, pass::Mode};
 use burn::{Tensor, module::Module};
 use ue_kernels::dropout::Key;
 
 /// Runs a network several times with its dropout on.
+///
+/// The closure gets the model in inference mode, so batch norm uses its stored statistics and leaves them alone.
 #[derive(Clone, Copy, Debug)]
 pub struct Sampler {
     passes: usize,
-    seed: u64,
+    key: Key,
 }
 
 impl Sampler {
     /// Makes `passes` passes whose masks follow from `seed`.
     pub fn new(passes: usize, seed: u64) -> Self {
-        Self { passes, seed }
+        Self { passes, key: Key::new(seed) }
     }
 
-    /// Samples a classifier; `forward` returns `[batch, classes]` logits. It gets the model in inference mode, so batch
-    /// norm uses its stored statistics and leaves them alone.
+    /// Samples a classifier; `forward` returns `[batch, classes]` logits.
     ///
     /// # Errors
-    /// If no layer draws a mask, if a logit is not finite, or with fewer than two passes.
-    pub fn classify<M: Module>(
-        &self,
-        model: &M,
-        mut forward: impl FnMut(&M, &mut Pass) -> Tensor<2>,
-    ) -> Result<Samples> {
-        require(self.passes >= 2, || format!("sampling needs at least 2 passes, not {}", self.passes))?;
-        let (model, mut samples) = (model.valid(), Samples::default());
-        for number in 0..self.passes as u64 {
-            let mut pass = Pass::new(Mode::Sampling(Key::new(self.seed).with(number)));
-            let logits = forward(&model, &mut pass);
-            if !pass.drew() {
-                return Err(Error::NoActiveDropout);
-            }
-            samples.add(logits)?;
-        }
+    /// If no layer draws a mask, a masked layer is not fitted, an output is not finite, or with fewer than two passes.
+    pub fn classify<M: Module>(&self, model: &M, forward: impl FnMut(&M, &mut Pass) -> Tensor<2>) -> Result<Samples> {
+        let mut samples = Samples::default();
+        self.run(model, 0, forward, |logits| samples.add(logits))?;
         Ok(samples)
     }
-}
 
-/// What several passes over a batch have said, in memory that does not grow with their number.
-#[derive(Clone, Debug, Default)]
-pub struct Samples {
-    rows: Vec<Passes>,
-}
-
-impl Samples {
-    /// Adds the `[batch, classes]` logits of one pass.
+    /// Samples a regression network; `forward` returns `[batch, outputs]`.
     ///
     /// # Errors
-    /// If a logit is not finite, or the shape is not that of the earlier passes.
-    pub fn add<'a>(&mut self, logits: impl IntoRows<'a>) -> Result<()> {
-        let logits = logits.into_rows()?;
-        match self.rows.first() {
-            Some(first) => same_count("classes", first.mean().len(), logits.width())?,
-            None => self.rows.resize(logits.len(), Passes::default()),
-        }
-        same_count("rows", self.rows.len(), logits.len())?;
-        self.rows.iter_mut().zip(logits.iter()).for_each(|(row, logits)| row.add(logits));
-        Ok(())
+    /// As for [`classify`](Self::classify).
+    pub fn regress<M: Module>(
+        &self,
+        model: &M,
+        forward: impl FnMut(&M, &mut Pass) -> Tensor<2>,
+    ) -> Result<RegressionSamples> {
+        let mut samples = RegressionSamples::default();
+        self.run(model, 0, forward, |predictions| samples.add(predictions))?;
+        Ok(samples)
     }
 
-    /// Each row's passes.
-    pub fn rows(&self) -> &[Passes] {
-        &self.rows
-    }
-
-    /// Each row's score.
-    pub fn scores(&self, score: SampledScore) -> Vec<f64> {
-        self.rows.iter().map(|row| row.score(score)).collect()
+    /// Each `member` of an ensemble gets masks of its own.
+    pub(crate) fn run<M: Module>(
+        &self,
+        model: &M,
+        member: usize,
+        mut forward: impl FnMut(&M, &mut Pass) -> Tensor<2>,
+        mut add: impl FnMut(Tensor<2>) -> Result<()>,
+    ) -> Result<()> {
+        require(self.passes >= 2, || format!("sampling needs at least 2 passes, not {}", self.passes))?;
+        let model = model.valid();
+        (0..self.passes as u64).try_for_each(|number| {
+            let mut pass = Pass::new(Mode::Sampling(self.key.with(member as u64).with(number)));
+            let output = forward(&model, &mut pass);
+            pass.check()?;
+            add(output)
+        })
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Dropout, DropoutConfig};
+    use crate::{Dropout, DropoutConfig, Error, scores::SampledScore};
     use burn::{
         nn::{BatchNorm, BatchNormConfig, Linear, LinearConfig},
         tensor::Device,

@@ -26,6 +26,20 @@ pub fn entropy(logits: &[f64]) -> f64 {
     entropy_of(&softmax(logits))
 }
 
+/// The score of MSD (He et al., 2020): `1 / max p̄ + log₁₀(10 δ + distance)`. `passes` are MC dropout's on logits that a
+/// temperature has scaled, `nearest` is from [`Mahalanobis::nearest`](crate::density::Mahalanobis::nearest), and `δ` is 1
+/// if that class is not the predicted one. The authors' code compares with the true label instead, which is a leak.
+pub fn msd(passes: &Passes, predicted: usize, (nearest, distance): (usize, f64)) -> f64 {
+    let mismatch = 10.0 * f64::from(nearest != predicted);
+    1.0 / (1.0 - passes.score(SampledScore::Smp)) + (mismatch + distance).max(1e-12).log10()
+}
+
+/// `ln(eᵃ + eᵇ)`.
+pub(crate) fn log_add(a: f64, b: f64) -> f64 {
+    let (high, low) = if a > b { (a, b) } else { (b, a) };
+    if low == f64::NEG_INFINITY { high } else { high + (low - high).exp().ln_1p() }
+}
+
 fn beyond_the_largest(probs: &[f64]) -> f64 {
     let best = argmax(probs);
     probs[..best].iter().chain(&probs[best + 1..]).sum()
@@ -116,6 +130,7 @@ mod tests {
         let scores = [Smp, Entropy, Bald, Pv, VariationRatio].map(|score| passes.score(score));
         assert_near(&scores, &[0.5, 1.029653, 0.109731, 0.025, 0.25]);
         assert_near(&[entropy(&logits[0]), softmax_response(&logits[0])], &[0.801819, 0.3]);
+        assert_near(&[(0, 100.0), (1, 90.0), (0, 0.0)].map(|nearest| msd(&passes, 0, nearest)), &[4.0, 4.0, -10.0]);
     }
 
     #[test]

@@ -1,8 +1,8 @@
-use super::scatter::{Scatter, eigen};
 use crate::{
     IntoLabels, IntoRows, Result, Rows,
     error::{all_finite, enough_rows, require, same_count},
-    rows::checked_labels,
+    rows::{features_of_width, labelled_features},
+    scatter::{Scatter, eigen, squared_distance},
 };
 use faer::Mat;
 use serde::{Deserialize, Serialize};
@@ -40,9 +40,7 @@ impl MahalanobisFitter {
     /// # Errors
     /// If a feature is not finite, or the width or the labels do not fit. Nothing is added then.
     pub fn add<'a>(&mut self, features: impl IntoRows<'a>, labels: impl IntoLabels) -> Result<()> {
-        let features = features.into_rows()?;
-        same_count("features in a row", self.scatter.width(), features.width())?;
-        let labels = checked_labels(labels, features.len(), self.scatter.counts.len())?;
+        let (features, labels) = labelled_features(features, labels, self.scatter.width(), self.scatter.counts.len())?;
         self.scatter.add(features.iter().zip(labels));
         Ok(())
     }
@@ -54,6 +52,17 @@ impl MahalanobisFitter {
     pub fn finish(&self) -> Result<Mahalanobis> {
         enough_rows(1, self.scatter.rows())?;
         Mahalanobis::new(&self.scatter.means()?, &self.scatter.covariance(), self.scatter.rows(), self.ridge)
+    }
+
+    /// The fitted relative distance.
+    ///
+    /// # Errors
+    /// If a class has no rows.
+    pub fn finish_relative(&self) -> Result<RelativeMahalanobis> {
+        let (classes, (covariance, mean)) = (self.finish()?, self.scatter.background()?);
+        // Both terms get one ridge, or directions that no row spans would not cancel.
+        let background = Mahalanobis::new(&mean, &covariance, self.scatter.rows(), Ridge::Fixed(classes.ridge))?;
+        Ok(RelativeMahalanobis { classes, background })
     }
 }
 
@@ -123,8 +132,7 @@ impl Mahalanobis {
     /// # Errors
     /// If a feature is not finite or the width is not the fitted one.
     pub fn nearest<'a>(&self, features: impl IntoRows<'a>) -> Result<Vec<(usize, f64)>> {
-        let features = features.into_rows()?;
-        same_count("features in a row", self.whitening.width(), features.width())?;
+        let features = features_of_width(features, self.whitening.width())?;
         same_count("whitened features", self.whitening.len(), self.centres.width())?;
         let whitened = self.whitening.columns().transpose() * features.columns();
         let nearest = |row| {
@@ -145,14 +153,27 @@ impl Mahalanobis {
     }
 }
 
-/// Eight running sums, so that the compiler may use vectors.
-fn squared_distance(a: &[f64], b: &[f64]) -> f64 {
-    let ((a, a_tail), (b, b_tail)) = (a.as_chunks::<8>(), b.as_chunks::<8>());
-    let mut sums = [0.0; 8];
-    for (a, b) in a.iter().zip(b) {
-        (0..8).for_each(|lane| sums[lane] += (a[lane] - b[lane]).powi(2));
+/// The relative Mahalanobis distance (Ren et al., 2021): the [`Mahalanobis`] distance less that from all training rows
+/// taken as one class. What all classes share cancels, which helps with inputs close to the training data. It can be
+/// negative. Fit it with [`MahalanobisFitter::finish_relative`].
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RelativeMahalanobis {
+    /// The distance from the nearest class.
+    pub classes: Mahalanobis,
+    /// The distance from all rows.
+    pub background: Mahalanobis,
+}
+
+impl RelativeMahalanobis {
+    /// The score of each row of `[rows, width]` features.
+    ///
+    /// # Errors
+    /// If a feature is not finite or the width is not the fitted one.
+    pub fn scores<'a>(&self, features: impl IntoRows<'a>) -> Result<Vec<f64>> {
+        let features = features.into_rows()?;
+        let (classes, background) = (self.classes.scores(&*features)?, self.background.scores(&*features)?);
+        Ok(classes.iter().zip(background).map(|(class, background)| class - background).collect())
     }
-    sums.iter().sum::<f64>() + a_tail.iter().zip(b_tail).map(|(a, b)| (a - b).powi(2)).sum::<f64>()
 }
 
 #[cfg(test)]
@@ -178,6 +199,9 @@ mod tests {
         let saved = serde_json::to_string(&fitter.finish().unwrap()).unwrap();
         let distance: Mahalanobis = serde_json::from_str(&saved).unwrap();
         assert_near(&distance.scores(QUERIES).unwrap(), &[0.0, 6.193548, 21.677419]);
+        let relative = fitter.finish_relative().unwrap();
+        assert_near(&relative.background.scores(QUERIES).unwrap(), &[0.871369, 0.174274, 22.381743]);
+        assert_near(&relative.scores(QUERIES).unwrap(), &[-0.871369, 6.019275, -0.704323]);
     }
 
     #[test]

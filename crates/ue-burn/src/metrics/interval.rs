@@ -5,7 +5,7 @@ use crate::{
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use serde::Serialize;
-use statrs::function::beta::inv_beta_reg;
+use statrs::{function::beta::inv_beta_reg, statistics::Statistics};
 
 const RESAMPLES: usize = 1000;
 
@@ -28,6 +28,16 @@ pub fn proportion(hits: usize, rows: usize) -> Option<Estimate> {
         low: if hits == 0 { 0.0 } else { inv_beta_reg(k, misses + 1.0, 0.025) },
         high: if hits == rows { 1.0 } else { inv_beta_reg(k + 1.0, misses, 0.975) },
     })
+}
+
+/// The mean of repeated runs and their sample standard deviation (divisor `runs − 1`), as the papers' tables give them.
+///
+/// # Errors
+/// With fewer than two runs, or one that is not finite.
+pub fn mean_and_deviation(runs: &[f64]) -> Result<(f64, f64)> {
+    enough_rows(2, runs.len())?;
+    all_finite(runs)?;
+    Ok((runs.mean(), runs.std_dev()))
 }
 
 /// A statistic with its percentile interval over 1,000 resamples. `statistic` gets row numbers; one that returns the
@@ -62,6 +72,7 @@ mod tests {
         assert_near(&ends(0, 20), &[0.0, 1.0 - 0.025f64.powf(1.0 / 20.0)]);
         assert_near(&ends(20, 20), &[0.025f64.powf(1.0 / 20.0), 1.0]);
         assert_eq!(proportion(0, 0), None);
+        assert_eq!(mean_and_deviation(&[1.0, 3.0, 5.0]), Ok((3.0, 2.0)));
     }
 
     #[test]

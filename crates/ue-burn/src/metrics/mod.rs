@@ -2,11 +2,15 @@
 
 mod classification;
 mod interval;
+mod profile;
 mod ranking;
+mod regression;
 
-pub use classification::macro_f1;
-pub use interval::{Estimate, bootstrap, proportion};
+pub use classification::{ReliabilityBin, brier_score, expected_calibration_error, macro_f1, reliability};
+pub use interval::{Estimate, bootstrap, mean_and_deviation, proportion};
+pub use profile::PerformanceProfile;
 pub use ranking::Ranking;
+pub use regression::RegressionErrors;
 
 /// `⌊share · count⌋`, where 0.29 × 100 is 29 although its product in binary falls just short.
 pub(crate) fn whole_share(share: f64, count: usize) -> usize {

@@ -62,6 +62,16 @@ impl Ranking {
         (pairs > 0.0).then(|| 1.0 - self.reversed_pairs / pairs)
     }
 
+    /// `(false positive rate, true positive rate)` as ever more rows are flagged, the least certain first. It is empty
+    /// if all rows are right, or all wrong.
+    pub fn roc_curve(&self) -> impl Iterator<Item = (f64, f64)> {
+        let (rows, wrong) = (self.rows(), self.errors[self.rows()]);
+        (0..=rows).filter(|_| self.roc_auc().is_some()).map(move |flagged| {
+            let caught = wrong - self.errors[rows - flagged];
+            ((flagged as f64 - caught) / (rows as f64 - wrong), caught / wrong)
+        })
+    }
+
     /// The accuracy when a person corrects the least certain `rate` of the rows: the accuracy-rejection curve.
     pub fn accuracy_with_review(&self, rate: f64) -> f64 {
         1.0 - self.errors[self.rows() - whole_share(rate, self.rows())] / self.rows() as f64
@@ -114,6 +124,9 @@ mod tests {
             let pairs = rows.iter().filter(|a| !a.1).flat_map(|a| rows.iter().filter(|b| b.1).map(|b| a.0 - b.0));
             let reversed: f64 = pairs.map(|gap| if gap == 0.0 { 0.5 } else { f64::from(gap > 0.0) }).sum();
             assert_near(&[ranking.rpp(), ranking.roc_auc().unwrap()], &[reversed / 1600.0, 1.0 - reversed / 336.0]);
+            let curve: Vec<_> = ranking.roc_curve().collect();
+            let area: f64 = curve.windows(2).map(|ends| (ends[1].0 - ends[0].0) * (ends[0].1 + ends[1].1) / 2.0).sum();
+            assert_near(&[area], &[1.0 - reversed / 336.0]);
         }
     }
 }

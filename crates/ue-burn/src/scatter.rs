@@ -29,6 +29,17 @@ impl Scatter {
         self.sums.nrows()
     }
 
+    /// The covariance of all rows whatever their class, and their mean as a column.
+    pub fn background(&self) -> Result<(Mat<f64>, Mat<f64>)> {
+        let (means, rows) = (self.means()?, self.rows() as f64);
+        let shares = Mat::from_fn(self.counts.len(), 1, |class, _| self.counts[class] as f64 / rows);
+        let mean = &means * &shares;
+        let spread = Mat::from_fn(self.width(), shares.nrows(), |i, class| {
+            (means[(i, class)] - mean[(i, 0)]) * shares[(class, 0)].sqrt()
+        });
+        Ok((self.covariance() + &spread * spread.transpose(), mean))
+    }
+
     pub fn rows(&self) -> usize {
         self.counts.iter().sum()
     }
@@ -84,4 +95,14 @@ pub(crate) fn eigen(matrix: &Mat<f64>) -> Result<(Vec<f64>, Mat<f64>)> {
     Rows::from_columns(matrix.as_ref()).map_err(|_| failed())?;
     let eigen = matrix.self_adjoint_eigen(Side::Lower).map_err(|_| failed())?;
     Ok((eigen.S().column_vector().iter().map(|value| value.max(0.0)).collect(), eigen.U().to_owned()))
+}
+
+/// Eight running sums, so that the compiler may use vectors.
+pub(crate) fn squared_distance(a: &[f64], b: &[f64]) -> f64 {
+    let ((a, a_tail), (b, b_tail)) = (a.as_chunks::<8>(), b.as_chunks::<8>());
+    let mut sums = [0.0; 8];
+    for (a, b) in a.iter().zip(b) {
+        (0..8).for_each(|lane| sums[lane] += (a[lane] - b[lane]).powi(2));
+    }
+    sums.iter().sum::<f64>() + a_tail.iter().zip(b_tail).map(|(a, b)| (a - b).powi(2)).sum::<f64>()
 }

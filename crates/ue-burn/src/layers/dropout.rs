@@ -15,9 +15,13 @@ impl DropoutConfig {
     /// # Panics
     /// If `prob` is not in `[0, 1)`.
     pub fn init(&self) -> Dropout {
-        assert!((0.0..1.0).contains(&self.prob), "a dropout probability must be in [0, 1), not {}", self.prob);
+        check_prob(self.prob);
         Dropout { prob: self.prob }
     }
+}
+
+pub(super) fn check_prob(prob: f64) {
+    assert!((0.0..1.0).contains(&prob), "a dropout probability must be in [0, 1), not {prob}");
 }
 
 /// Seeded dropout that can stay on at inference, for MC dropout (Gal and Ghahramani, 2016).
