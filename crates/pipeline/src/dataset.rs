@@ -34,6 +34,9 @@ impl Dataset {
         if texts.is_empty() {
             return Err(Error::input(reader.name(), "has a header but no rows. Add labelled rows."));
         }
+        if texts.iter().all(|text| text.first.trim().is_empty()) {
+            return Err(Error::input(reader.name(), "every text is empty. Name the right column with --text."));
+        }
         Ok(Self { name: reader.name().into(), text_columns: reader.text_columns().to_vec(), texts, labels, groups })
     }
 }

@@ -6,8 +6,9 @@ use crate::{
     error::{listed, quoted},
 };
 use std::collections::{BTreeMap, HashMap};
+use unicode_normalization::UnicodeNormalization;
 
-/// Labels with equal keys are one label: case and surrounding space do not count, and `1.0` is `1`.
+/// Labels with equal keys are one label: case, surrounding space and Unicode form do not count, and `1.0` is `1`.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 enum LabelKey {
     Number(i64),
@@ -16,8 +17,8 @@ enum LabelKey {
 
 impl LabelKey {
     fn of(label: &str) -> Self {
-        let label = label.trim();
-        let whole = label.strip_suffix(".0").unwrap_or(label);
+        let label: String = label.trim().nfkc().collect();
+        let whole = label.strip_suffix(".0").unwrap_or(&label);
         // "007" is a code, which need not be the label "7".
         let number = whole.parse::<i64>().ok().filter(|number| number.to_string() == whole);
         number.map_or_else(|| Self::Name(label.to_lowercase()), Self::Number)
@@ -99,6 +100,7 @@ mod tests {
         assert_eq!(matched(&sentiment, &["positive", "negative"]), Ok(vec![1, 0]));
         assert_eq!(matched(&sentiment, &["1", "0", "1.0"]), Ok(vec![1, 0, 1]));
         assert_eq!(matched(&["1", "2", "3"], &["3", "1"]), Ok(vec![2, 0]));
+        assert_eq!(matched(&["bug", "café"], &["cafe\u{301}", "ｂｕｇ"]), Ok(vec![1, 0]));
         assert!(matched(&["1", "2", "3"], &["0"]).is_err() && matched(&sentiment, &["positive", "0"]).is_err());
         assert!(matched(&sentiment, &["pos", "neg"]).is_err() && matched(&sentiment, &["1", "2"]).is_err());
     }

@@ -64,6 +64,7 @@ fn pairs_and_groups_use_the_named_columns() {
 fn bad_input_is_refused_in_one_line() {
     let folder = Folder::new();
     folder.write("one.csv", "text,label\na,x\nb,x\n");
+    folder.write("blank.csv", "text,label\n,x\n,y\n");
     folder.write("gap.csv", "text,label\na,x\nb,\n");
     for (arguments, expected) in [
         ("data.csv --model base --out base", "base: already holds something"),
@@ -71,6 +72,7 @@ fn bad_input_is_refused_in_one_line() {
         ("none.csv --model base --out new", "none.csv: cannot be opened"),
         ("data.csv --model base --out new --label intent", "no column \"intent\"; it has \"text\", \"label\""),
         ("one.csv --model base --out new", "every row has the label \"x\""),
+        ("blank.csv --model base --out new", "every text is empty"),
         ("gap.csv --model base --out new", "gap.csv:3: the label is empty"),
         ("data.csv --model ./none --out new", "is not a folder"),
         ("data.csv --out new", "HF_HUB_OFFLINE is set"),

@@ -52,7 +52,7 @@ impl RecipeOptions {
     pub fn complete(&self, rows: usize, classes: usize, hidden: usize) -> Result<Recipe> {
         let batch_size = self.batch_size.unwrap_or(if rows < 2000 { 16 } else { 32 });
         // A new output layer needs steps, and a rate, that grow with its classes.
-        let wanted_steps = 150 + 16 * classes;
+        let wanted_steps = 100 + 30 * classes;
         let small_model_rate = (0.7e-4 * (classes as f64).cbrt()).min(3e-4);
         let recipe = Recipe {
             epochs: self.epochs.unwrap_or(wanted_steps.div_ceil(rows.div_ceil(batch_size.max(1)).max(1)).clamp(3, 30)),

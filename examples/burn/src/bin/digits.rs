@@ -121,7 +121,7 @@ fn main() -> Result<()> {
         let line = chart.draw_series(LineSeries::new(ranking.risk_coverage().skip(149).step_by(10), colour))?;
         line.label(name).legend(move |(x, y)| PathElement::new([(x, y), (x + 16, y)], colour));
     }
-    chart.configure_series_labels().position(SeriesLabelPosition::UpperLeft).background_style(WHITE).draw()?;
+    chart.configure_series_labels().position(SeriesLabelPosition::LowerRight).background_style(WHITE).draw()?;
     picture.present()?;
     println!("Wrote {}", path.display());
     Ok(())

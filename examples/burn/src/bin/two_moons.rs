@@ -1,4 +1,5 @@
-//! SNGP on two moons, trained with Burn's own `Learner`. Softmax is sure far from the data; the GP's variance is not.
+//! SNGP on two moons, trained with Burn's own `Learner`. Softmax marks the border between the classes, and the GP's
+//! deviation the distance from the data.
 
 use anyhow::{Context, Result};
 use burn::{
