@@ -7,7 +7,7 @@ use clap::ValueEnum;
 use ue_kernels::Engine;
 use ue_pipeline::{
     Method, Precision, Predictor, PredictorOptions, Silent, Text,
-    training::{Recipe, fine_tune},
+    training::{Example, RecipeOptions, fine_tune},
 };
 use ue_transformers::Checkpoint;
 
@@ -49,8 +49,8 @@ impl Job {
         if self == Self::Train {
             return training_timer(bundle, texts, precision);
         }
-        let method = Some(if self == Self::Mc { Method::Mc } else { Method::Md });
-        let options = PredictorOptions { method, precision: Some(precision), ..PredictorOptions::default() };
+        let score = Some(if self == Self::Mc { Method::Mc } else { Method::Md }.into());
+        let options = PredictorOptions { score, precision: Some(precision), ..PredictorOptions::default() };
         let predictor = Predictor::open(bundle, &options, &Silent)?;
         predictor.predict(&texts[..2])?;
         let batch = if self == Self::Single { 1 } else { texts.len() };
@@ -63,11 +63,13 @@ impl Job {
 fn training_timer<'a>(bundle: &str, texts: &'a [Text], precision: Precision) -> Result<Timer<'a>> {
     let checkpoint = Checkpoint::open(bundle)?;
     let tokenizer = checkpoint.tokenizer(None)?;
-    let recipe = Recipe { epochs: 1, batch_size: Job::Train.settings().1, learning_rate: 2e-5, weight_decay: 0.01 };
+    let options = RecipeOptions::default().with("epochs", Some(1)).with("batch_size", Some(Job::Train.settings().1));
+    let recipe = options.complete(texts.len(), &checkpoint.config().head, checkpoint.config().hidden, Method::Sr)?;
     Ok(Box::new(move || {
         let (weights, start) = (checkpoint.weights(&Device::flex())?, std::time::Instant::now());
         let tokens = texts.iter().map(|text| tokenizer.encode(&text.first, None)).collect::<Result<Vec<_>, _>>()?;
-        let examples: Vec<_> = tokens.iter().zip([0, 1].into_iter().cycle()).collect();
+        let examples: Vec<_> =
+            tokens.into_iter().zip(0..).map(|(tokens, row)| Example { tokens, classes: vec![row % 2] }).collect();
         fine_tune(weights, &examples, &recipe, Engine::tuned(precision), 0, &Silent)?;
         Ok(start.elapsed().as_secs_f64())
     }))

@@ -4,7 +4,7 @@ use crate::seconds;
 use burn::tensor::{Device, Distribution, Tensor};
 use ue_kernels::{
     Activation, AdamWStep, Attention, Dense, Dropout, Embedding, Engine, FeedForward, Moments, Norm, Packing,
-    Precision, Queries, dropout::Key,
+    Positions, Precision, Queries, Residual, dropout::Key,
 };
 
 const HIDDEN: usize = 384;
@@ -45,16 +45,22 @@ impl Maker {
             weight_dropout: DROPOUT,
             output: self.dense(HIDDEN, HIDDEN),
             output_dropout: DROPOUT,
-            norm: self.norm(),
+            residual: Residual::PostNorm(self.norm()),
         };
         let (expand, contract) = (self.dense(4 * HIDDEN, HIDDEN), self.dense(HIDDEN, 4 * HIDDEN));
-        let feed_forward =
-            FeedForward { expand, activation: Activation::Gelu, contract, dropout: DROPOUT, norm: self.norm() };
+        let feed_forward = FeedForward {
+            expand,
+            activation: Activation::Gelu,
+            gate: None,
+            contract,
+            dropout: DROPOUT,
+            residual: Residual::PostNorm(self.norm()),
+        };
         let operations: [&dyn Fn() -> Tensor<2>; 5] = [
             &|| embedding.forward(vec![(0..TOKENS).collect(); 3], &short),
             &|| attention.output.forward(x.clone()),
-            &|| attention.forward(x.clone(), &short, Queries::All),
-            &|| attention.forward(x.clone(), &long, Queries::All),
+            &|| attention.forward(x.clone(), &short, Queries::All, &Positions::Absolute),
+            &|| attention.forward(x.clone(), &long, Queries::All, &Positions::Absolute),
             &|| feed_forward.forward(x.clone(), &short),
         ];
         operations.map(|operation| {

@@ -78,7 +78,7 @@ fn bundle(model: &str, texts: &[Text]) -> Result<PathBuf> {
         let row = |(row, text): (usize, &Text)| format!("{}\n", json!({"text": text.first, "label": row % 2}));
         fs::create_dir_all(&folder)?;
         fs::write(&data, texts[..40].iter().enumerate().map(row).collect::<String>())?;
-        let recipe = RecipeOptions { epochs: Some(1), ..RecipeOptions::default() };
+        let recipe = RecipeOptions::default().with("epochs", Some(1));
         ue_pipeline::train(
             &data,
             &bundle,

@@ -9,6 +9,7 @@ use std::{
 };
 
 const SST2_MODEL: &str = "distilbert/distilbert-base-uncased-finetuned-sst-2-english";
+const NER_MODEL: &str = "dslim/bert-base-NER";
 
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
@@ -21,7 +22,7 @@ enum Task {
     },
     /// Run the README's first example, and check published models against PyTorch's results (downloads them)
     Accept {
-        /// A folder with sst2/dev.tsv; without it, only the example runs
+        /// A folder with sst2/dev.tsv and conll2003/eng.testb; without it, only the example runs
         #[arg(long)]
         data: Option<PathBuf>,
     },
@@ -76,5 +77,10 @@ fn published_models(data: &Path) -> Result<()> {
     let result = &ue(&["evaluate", SST2_MODEL, &dev.to_string_lossy(), "--precision", "f32", "--json"])?[0];
     println!("SST-2: {} of {} right", result["correct"], result["rows"]);
     ensure!(result["correct"] == 794 && result["rows"] == 872, "PyTorch gets 794 of 872");
+
+    let result = &ue(&["evaluate", NER_MODEL, &data.join("conll2003/eng.testb").to_string_lossy(), "--json"])?[0];
+    let f1 = result["entities"]["f1"].as_f64().context("there is no F1")?;
+    println!("CoNLL-2003: entity F1 {f1:.4}");
+    ensure!((f1 - 0.913).abs() <= 0.001, "PyTorch gets 0.913");
     Ok(())
 }

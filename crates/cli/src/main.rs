@@ -35,15 +35,15 @@ fn run(cli: Cli, status: &Status) -> Result<()> {
     pool.map_err(|error| Error::Input { place: "--threads".into(), problem: format!("{error}. Ask for fewer.") })?;
     let text = match cli.command {
         Command::Train(flags) => {
-            report::training(&ue_pipeline::train(&flags.data, &flags.out, &flags.options(), status)?, &flags.out)
+            report::training(&ue_pipeline::train(&flags.data, &flags.out, &flags.options()?, status)?, &flags.out)
         }
         Command::Evaluate(flags) => {
-            let predictor = Predictor::open(&flags.model.model, &flags.model.options(true), status)?;
+            let predictor = Predictor::open(&flags.model.model, &flags.options(), status)?;
             let evaluation = ue_pipeline::evaluate(&predictor, &flags.data, &flags.columns(), status)?;
             if flags.json { format!("{}\n", serde_json::json!(evaluation)) } else { report::evaluation(&evaluation) }
         }
         Command::Predict(flags) => {
-            let predictor = Predictor::open(&flags.model.model, &flags.model.options(flags.scores), status)?;
+            let predictor = Predictor::open(&flags.model.model, &flags.options(), status)?;
             if flags.file.as_os_str() == "-" && io::stdin().is_terminal() {
                 status.note("Reading a table from the terminal: type the header `text`, then one text on each line.");
             }

@@ -1,19 +1,22 @@
 //! What a bundle adds to a Hugging Face folder: `ue.json` and the detector's tensors. `docs/bundle.md` has the format.
 
 use crate::{
-    Error, Method, Precision, Result,
-    detector::{Detector, Outcomes},
+    Error, Precision, Result, Score,
+    detector::{Detector, Estimators},
+    tally::{Level, Outcomes, Tally},
+    tensor_map::{Fallible, TensorMap},
     training::Recipe,
 };
-use safetensors::{Dtype, SafeTensors, tensor::TensorView};
 use serde::{Deserialize, Serialize};
-use std::{collections::BTreeMap, error::Error as StdError, fs, path::Path};
-use ue_burn::{Rows, calibration::Confidence, density::Mahalanobis};
-use ue_transformers::Checkpoint;
+use std::{collections::BTreeMap, fmt::Display, fs, path::Path};
+use ue_burn::calibration::Confidence;
+use ue_transformers::{Checkpoint, Config};
 
 const FORMAT: u64 = 1;
 const MANIFEST: &str = "ue.json";
 const TENSORS: &str = "detector.safetensors";
+/// The levels that thresholds are set on, and their names among the tensors.
+const LEVELS: [(Level, &str); 3] = [(Level::Text, "text"), (Level::Entity, "entity"), (Level::Missed, "missed")];
 
 pub(crate) struct Bundle {
     pub settings: Settings,
@@ -35,30 +38,35 @@ pub(crate) struct Settings {
 #[derive(Serialize, Deserialize)]
 struct Manifest {
     format: u64,
-    method: Method,
+    method: Score,
     #[serde(flatten)]
     settings: Settings,
-    confidence: BTreeMap<Method, Confidence>,
-    /// Absent if no distance was fitted.
+    /// For people to read; the distance's tensors already hold it.
     mahalanobis_ridge: Option<f64>,
-    thresholds: BTreeMap<Precision, Vec<Method>>,
+    /// For each precision and level, the scores that the threshold rows have.
+    thresholds: BTreeMap<Precision, BTreeMap<Level, Vec<Score>>>,
+    confidence: BTreeMap<Level, BTreeMap<Score, Confidence>>,
 }
 
-type Fallible<T> = Result<T, Box<dyn StdError>>;
+pub(crate) fn damaged(bundle: &str, file: &str, cause: impl Display) -> Error {
+    let cause = cause.to_string().replace('\n', " ");
+    Error::input(format!("{bundle}/{file}"), format!("the bundle is damaged ({cause}). Copy it again, or retrain."))
+}
 
 impl Bundle {
     pub fn save(&self, folder: &Path) -> Result<()> {
-        let Detector { method, mahalanobis, confidence, threshold_rows } = &self.detector;
+        let Detector { score, estimators, confidence, threshold_rows } = &self.detector;
+        let kept = |rows: &Tally| {
+            let levels = LEVELS.iter().filter_map(|(level, _)| rows.levels.get_key_value(level));
+            levels.map(|(&level, outcomes)| (level, outcomes.scores.keys().copied().collect())).collect()
+        };
         let manifest = Manifest {
             format: FORMAT,
-            method: *method,
+            method: *score,
             settings: self.settings.clone(),
+            mahalanobis_ridge: estimators.distance.as_ref().map(|distance| distance.classes.ridge()),
+            thresholds: threshold_rows.iter().map(|(&precision, rows)| (precision, kept(rows))).collect(),
             confidence: confidence.clone(),
-            mahalanobis_ridge: mahalanobis.as_ref().map(Mahalanobis::ridge),
-            thresholds: threshold_rows
-                .iter()
-                .map(|(&precision, rows)| (precision, rows.scores.keys().copied().collect()))
-                .collect(),
         };
         let write = |file: &str, bytes: Fallible<Vec<u8>>| {
             let bytes = bytes.map_err(|error| std::io::Error::other(error.to_string()));
@@ -69,84 +77,73 @@ impl Bundle {
     }
 
     fn tensors(&self) -> Fallible<Vec<u8>> {
-        let mut tensors: Vec<(String, Vec<usize>, Vec<f64>)> = Vec::new();
-        if let Some(distance) = &self.detector.mahalanobis {
-            for (name, rows) in [("md.whitening", distance.whitening()), ("md.centres", distance.centres())] {
-                tensors.push((name.into(), vec![rows.len(), rows.width()], rows.values().to_vec()));
-            }
-        }
+        let mut map = TensorMap::default();
+        self.detector.estimators.write(&mut map)?;
         for (precision, rows) in &self.detector.threshold_rows {
-            let classes = [("predicted", &rows.predicted), ("truth", &rows.truth)];
-            let classes = classes.map(|(name, classes)| (name, classes.iter().map(|&class| class as f64).collect()));
-            for (name, values) in
-                rows.scores.iter().map(|(method, scores)| (method.name(), scores.clone())).chain(classes)
-            {
-                tensors.push((format!("threshold.{precision}.{name}"), vec![values.len()], values));
+            let (predicted, truth): (Vec<usize>, Vec<usize>) = rows.classes.iter().copied().unzip();
+            map.put_indices(format!("threshold.{precision}.predicted"), &predicted)?;
+            map.put_indices(format!("threshold.{precision}.truth"), &truth)?;
+            for (outcomes, level) in LEVELS.iter().filter_map(|(level, name)| Some((rows.levels.get(level)?, name))) {
+                map.put_list(
+                    format!("threshold.{precision}.{level}.wrong"),
+                    outcomes.wrong.iter().map(|&wrong| f64::from(wrong)),
+                )?;
+                for (score, values) in &outcomes.scores {
+                    map.put_list(format!("threshold.{precision}.{level}.{score}"), values.iter().copied())?;
+                }
             }
         }
-        let views = tensors.iter().map(|(name, shape, values)| {
-            Ok((name, TensorView::new(Dtype::F64, shape.clone(), bytemuck::cast_slice(values))?))
-        });
-        Ok(safetensors::serialize(views.collect::<Fallible<Vec<_>>>()?, None)?)
+        map.to_bytes()
     }
 
     /// `None` for a plain checkpoint.
     pub fn load(checkpoint: &Checkpoint) -> Result<Option<Self>> {
-        let files = checkpoint.files();
-        let damaged = |file: &str, cause: Box<dyn StdError>| {
-            Error::input(
-                format!("{}/{file}", files.name()),
-                format!("the bundle is damaged ({cause}). Copy it again, or retrain."),
-            )
-        };
-        let read = |file: &str| match files.find(file)? {
-            Some(path) => fs::read(path).map(Some).map_err(|error| damaged(file, error.into())),
+        let name = checkpoint.files().name();
+        let read = |file: &str| match checkpoint.files().find(file)? {
+            Some(path) => fs::read(path).map(Some).map_err(|error| damaged(name, file, error)),
             None => Ok(None),
         };
         let (manifest, tensors) = match (read(MANIFEST)?, read(TENSORS)?) {
             (None, None) => return Ok(None),
-            (Some(manifest), Some(tensors)) => (manifest, tensors),
-            (manifest, _) => {
-                return Err(damaged(if manifest.is_some() { TENSORS } else { MANIFEST }, "the file is missing".into()));
-            }
+            (Some(manifest), tensors) => (manifest, tensors),
+            (None, Some(_)) => return Err(damaged(name, MANIFEST, "the file is missing")),
         };
         let json: serde_json::Value =
-            serde_json::from_slice(&manifest).map_err(|error| damaged(MANIFEST, error.into()))?;
+            serde_json::from_slice(&manifest).map_err(|error| damaged(name, MANIFEST, error))?;
         if let Some(format) = json["format"].as_u64().filter(|&format| format > FORMAT) {
             return Err(Error::input(
-                files.name(),
+                name,
                 format!("is a bundle of format {format}, and this ue reads up to {FORMAT}. Update ue."),
             ));
         }
-        let manifest = Manifest::deserialize(json).map_err(|error| damaged(MANIFEST, error.into()))?;
-        if manifest.settings.labels != checkpoint.config().labels {
-            return Err(damaged(MANIFEST, "its labels are not those of config.json".into()));
+        let manifest = Manifest::deserialize(json).map_err(|error| damaged(name, MANIFEST, error))?;
+        manifest.settings.recipe.check().map_err(|error| damaged(name, MANIFEST, error))?;
+        if manifest.settings.labels != checkpoint.config().head.labels {
+            return Err(damaged(name, MANIFEST, "its labels are not those of config.json"));
         }
-        let detector = detector(&manifest, &tensors).map_err(|cause| damaged(TENSORS, cause))?;
+        let tensors = tensors.ok_or_else(|| damaged(name, TENSORS, "the file is missing"))?;
+        let detector =
+            detector(&manifest, &tensors, checkpoint.config()).map_err(|cause| damaged(name, TENSORS, cause))?;
         Ok(Some(Self { settings: manifest.settings, detector }))
     }
 }
 
-fn detector(manifest: &Manifest, bytes: &[u8]) -> Fallible<Detector> {
-    let tensors = SafeTensors::deserialize(bytes)?;
-    let rows = |name: &str| -> Fallible<Rows> {
-        let tensor = tensors.tensor(name)?;
-        if tensor.dtype() != Dtype::F64 {
-            return Err(format!("`{name}` is not f64").into());
+fn detector(manifest: &Manifest, bytes: &[u8], config: &Config) -> Fallible<Detector> {
+    let (map, mut threshold_rows) = (TensorMap::from_bytes(bytes)?, BTreeMap::new());
+    for (&precision, levels) in &manifest.thresholds {
+        let [predicted, truth] =
+            ["predicted", "truth"].map(|part| map.indices(&format!("threshold.{precision}.{part}")));
+        let mut rows = Tally { classes: predicted?.into_iter().zip(truth?).collect(), ..Tally::default() };
+        for (level, name, scores) in
+            LEVELS.into_iter().filter_map(|(level, name)| Some((level, name, levels.get(&level)?)))
+        {
+            let list = |part: &dyn Display| map.list(&format!("threshold.{precision}.{name}.{part}"));
+            let scores = scores.iter().map(|score| Ok((*score, list(score)?.to_vec()))).collect::<Fallible<_>>()?;
+            rows.levels
+                .insert(level, Outcomes { wrong: list(&"wrong")?.iter().map(|&wrong| wrong != 0.0).collect(), scores });
         }
-        Ok(Rows::new(tensor.shape().get(1).copied().unwrap_or(1), bytemuck::pod_collect_to_vec(tensor.data()))?)
-    };
-    let mahalanobis = match manifest.mahalanobis_ridge {
-        Some(ridge) => Some(Mahalanobis::from_parts(rows("md.whitening")?, rows("md.centres")?, ridge)?),
-        None => None,
-    };
-    let mut threshold_rows = BTreeMap::new();
-    for (&precision, methods) in &manifest.thresholds {
-        let column = |name: &str| Fallible::Ok(rows(&format!("threshold.{precision}.{name}"))?.values().to_vec());
-        let classes = |name| Fallible::Ok(column(name)?.into_iter().map(|class| class as usize).collect());
-        let scores = methods.iter().map(|&method| Ok((method, column(method.name())?))).collect::<Fallible<_>>()?;
-        threshold_rows
-            .insert(precision, Outcomes { predicted: classes("predicted")?, truth: classes("truth")?, scores });
+        threshold_rows.insert(precision, rows);
     }
-    Ok(Detector { method: manifest.method, mahalanobis, confidence: manifest.confidence.clone(), threshold_rows })
+    let estimators = Estimators::read(&map, config.hidden, config.head.labels.len())?.into();
+    Ok(Detector { score: manifest.method, estimators, confidence: manifest.confidence.clone(), threshold_rows })
 }

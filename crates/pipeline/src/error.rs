@@ -20,6 +20,12 @@ pub enum Error {
         /// What the system said.
         cause: io::Error,
     },
+    /// The loss blew up, or the model ended up giving every text the same answer.
+    #[error("step {step}: training diverged, and no model was saved. Lower --learning-rate.")]
+    Diverged {
+        /// The step, from 1.
+        step: usize,
+    },
     /// The model could not be found, read or written.
     #[error(transparent)]
     Model(#[from] ue_transformers::Error),

@@ -1,7 +1,7 @@
 //! From the labels in a file to class numbers.
 
 use crate::{
-    Error, Progress, Result,
+    Error, Progress, Result, Task,
     dataset::Dataset,
     error::{listed, quoted},
 };
@@ -25,8 +25,8 @@ impl LabelKey {
     }
 }
 
-/// The classes of a training file in sorted order, each under its commonest spelling, and each row's class.
-pub(crate) fn discover(data: &Dataset, progress: &dyn Progress) -> Result<(Vec<String>, Vec<usize>)> {
+/// The classes or kinds of entity of a training file in sorted order, each under its commonest spelling.
+pub(crate) fn discover(data: &Dataset, progress: &dyn Progress) -> Result<Vec<String>> {
     let mut spellings = BTreeMap::<LabelKey, BTreeMap<&str, usize>>::new();
     for (label, _) in &data.labels {
         *spellings.entry(LabelKey::of(label)).or_default().entry(label).or_default() += 1;
@@ -35,7 +35,10 @@ pub(crate) fn discover(data: &Dataset, progress: &dyn Progress) -> Result<(Vec<S
         counts.iter().max_by_key(|(_, count)| **count).map(|(name, _)| name.to_string())
     };
     let names: Vec<String> = spellings.values().filter_map(commonest).collect();
-    if let [only] = &names[..] {
+    if names.is_empty() {
+        return Err(Error::input(&data.name, "has no entity. Add rows that have some."));
+    }
+    if let ([only], Task::Texts) = (&names[..], data.task) {
         return Err(Error::input(
             &data.name,
             format!("every row has the label {}. Add rows of another class.", quoted(only)),
@@ -52,16 +55,17 @@ pub(crate) fn discover(data: &Dataset, progress: &dyn Progress) -> Result<(Vec<S
     if !merged.is_empty() {
         progress.note(&format!("Labels that differ only in how they are written count as one: {}.", listed(&merged)));
     }
-    let classes = match_to(&names, data, progress)?;
-    Ok((names, classes))
+    Ok(names)
 }
 
-/// Each row's class among a model's. Labels match by name; a file with no such match may give class numbers instead.
+/// Each label's class among a model's. Labels match by name; a file with no such match may give class numbers instead.
 pub(crate) fn match_to(names: &[String], data: &Dataset, progress: &dyn Progress) -> Result<Vec<usize>> {
     let exact: HashMap<&str, usize> = names.iter().map(String::as_str).zip(0..).collect();
     let mut by_key: HashMap<LabelKey, usize> = names.iter().map(|name| LabelKey::of(name)).zip(0..).collect();
     let numbered_names = by_key.keys().any(|key| matches!(key, LabelKey::Number(_)));
-    let by_number = !numbered_names && data.labels.iter().all(|(label, _)| !by_key.contains_key(&LabelKey::of(label)));
+    let by_number = data.task == Task::Texts
+        && !numbered_names
+        && data.labels.iter().all(|(label, _)| !by_key.contains_key(&LabelKey::of(label)));
     if by_number {
         by_key = (0..names.len()).map(|class| (LabelKey::Number(class as i64), class)).collect();
     }
@@ -86,7 +90,15 @@ mod tests {
 
     fn data(labels: &[&str]) -> Dataset {
         let labels = labels.iter().map(|label| label.to_string()).zip(2..).collect();
-        Dataset { name: "dev.csv".into(), text_columns: vec![], texts: vec![], labels, groups: vec![] }
+        Dataset {
+            name: "dev.csv".into(),
+            task: Task::Texts,
+            text_columns: vec![],
+            texts: vec![],
+            labels,
+            entities: vec![],
+            groups: vec![],
+        }
     }
 
     fn matched(names: &[&str], labels: &[&str]) -> Result<Vec<usize>, String> {
@@ -114,7 +126,9 @@ mod tests {
 
     #[test]
     fn classes_are_sorted_and_spellings_merged() {
-        let (names, classes) = discover(&data(&["10", "Bug", "2", "bug", "Bug", "02"]), &Silent).unwrap();
+        let rows = data(&["10", "Bug", "2", "bug", "Bug", "02"]);
+        let names = discover(&rows, &Silent).unwrap();
+        let classes = match_to(&names, &rows, &Silent).unwrap();
         assert_eq!((names, classes), (["2", "10", "02", "Bug"].map(String::from).to_vec(), vec![1, 3, 0, 3, 3, 2]));
         assert!(discover(&data(&["a", "A"]), &Silent).unwrap_err().to_string().contains("every row has the label"));
     }

@@ -1,41 +1,62 @@
 use serde::{Deserialize, Serialize};
 use std::{fmt, str::FromStr};
-use ue_burn::calibration::ScoreKind;
+use ue_burn::{calibration::ScoreKind, scores::SampledScore};
 
 /// A way to score how uncertain a prediction is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(into = "String", try_from = "String")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Method {
     /// Softmax response: `1 − max p`.
     Sr,
+    /// The entropy of the probabilities.
+    Entropy,
+    /// MC dropout in all layers.
+    Mc,
+    /// DPP masks on the output layer's input.
+    Dpp,
+    /// Those masks selected for diversity, each with a temperature.
+    Ddpp,
+    /// Those masks selected on texts of another domain, each with a temperature.
+    DdppOod,
     /// The Mahalanobis distance of the head's features from the nearest class.
     Md,
-    /// MC dropout in all layers: `1 − max p̄` over 20 passes.
-    Mc,
+    /// The relative Mahalanobis distance.
+    Rmd,
+    /// The negative log-density under a Gaussian for each class.
+    Ddu,
+    /// The distance to the nearest training rows of the predicted class, against that to the others.
+    Knn,
+    /// `Md` and `Sr`, combined by rank.
+    Huq,
+    /// The deviation of a Gaussian process that replaces the output layer.
+    Sngp,
+    /// Training with mix-up and self-ensembling; MC dropout and `Md` combined.
+    Msd,
+    /// Several models trained apart.
+    Ensemble,
 }
 
 impl Method {
     /// Every method.
-    pub const ALL: [Self; 3] = [Self::Sr, Self::Md, Self::Mc];
+    pub const ALL: [Self; 14] = {
+        use Method::*;
+        [Sr, Entropy, Mc, Dpp, Ddpp, DdppOod, Md, Rmd, Ddu, Knn, Huq, Sngp, Msd, Ensemble]
+    };
+    const NAMES: [&str; 14] =
+        ["sr", "entropy", "mc", "dpp", "ddpp", "ddpp-ood", "md", "rmd", "ddu", "knn", "huq", "sngp", "msd", "ensemble"];
 
     /// Its name in flags, records and bundles.
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Sr => "sr",
-            Self::Md => "md",
-            Self::Mc => "mc",
-        }
+        Self::NAMES[self as usize]
     }
 
-    pub(crate) fn is_single_pass(self) -> bool {
-        self != Self::Mc
+    /// Whether it has several passes, masks or members, and so a choice of [`Statistic`].
+    pub fn is_sampled(self) -> bool {
+        matches!(self, Self::Mc | Self::Dpp | Self::Ddpp | Self::DdppOod | Self::Ensemble)
     }
 
-    pub(crate) fn kind(self, classes: usize) -> ScoreKind {
-        match self {
-            Self::Sr | Self::Mc => ScoreKind::Probability { classes },
-            Self::Md => ScoreKind::Magnitude,
-        }
+    /// Whether it runs the encoder again, beyond what a prediction takes.
+    pub(crate) fn repeats_the_encoder(self) -> bool {
+        matches!(self, Self::Mc | Self::Msd)
     }
 }
 
@@ -50,20 +71,96 @@ impl FromStr for Method {
 
     fn from_str(name: &str) -> Result<Self, String> {
         let known = Self::ALL.into_iter().find(|method| method.name().eq_ignore_ascii_case(name));
-        known.ok_or_else(|| format!("the methods are {}", Self::ALL.map(Self::name).join(", ")))
+        known.ok_or_else(|| format!("the methods are {}", Self::NAMES.join(", ")))
     }
 }
 
-impl From<Method> for String {
+/// What a sampled method reports of its passes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Statistic {
+    /// `1 − max p̄`.
+    #[default]
+    Smp,
+    /// The variance of the probabilities.
+    Pv,
+    /// Mutual information.
+    Bald,
+}
+
+impl Statistic {
+    /// Every statistic.
+    pub const ALL: [Self; 3] = [Self::Smp, Self::Pv, Self::Bald];
+
+    /// Its name in flags.
+    pub fn name(self) -> &'static str {
+        ["smp", "pv", "bald"][self as usize]
+    }
+
+    pub(crate) fn sampled(self) -> SampledScore {
+        [SampledScore::Smp, SampledScore::Pv, SampledScore::Bald][self as usize]
+    }
+}
+
+/// One number for each item: a method, and for a sampled one its statistic. It is written `md`, `mc` or `mc-bald`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub struct Score {
+    method: Method,
+    statistic: Statistic,
+}
+
+impl Score {
+    /// `None` for a statistic of a method that is not sampled.
+    pub fn new(method: Method, statistic: Statistic) -> Option<Self> {
+        (method.is_sampled() || statistic == Statistic::Smp).then_some(Self { method, statistic })
+    }
+
+    /// The method.
+    pub fn method(self) -> Method {
+        self.method
+    }
+
+    /// Whether it is `1 − max p` of some probabilities.
+    pub(crate) fn is_probability(self) -> bool {
+        self.method == Method::Sr || (self.method.is_sampled() && self.statistic == Statistic::Smp)
+    }
+
+    pub(crate) fn kind(self, classes: usize) -> ScoreKind {
+        match self.method {
+            _ if self.is_probability() => ScoreKind::Probability { classes },
+            Method::Rmd | Method::Ddu | Method::Knn | Method::Huq | Method::Msd => ScoreKind::Real,
+            _ => ScoreKind::Magnitude,
+        }
+    }
+}
+
+impl From<Method> for Score {
     fn from(method: Method) -> Self {
-        method.name().into()
+        Self { method, statistic: Statistic::Smp }
     }
 }
 
-impl TryFrom<String> for Method {
+impl From<Score> for String {
+    fn from(Score { method, statistic }: Score) -> Self {
+        if statistic == Statistic::Smp { method.name().into() } else { format!("{method}-{}", statistic.name()) }
+    }
+}
+
+impl fmt::Display for Score {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.pad(&String::from(*self))
+    }
+}
+
+impl TryFrom<String> for Score {
     type Error = String;
 
     fn try_from(name: String) -> Result<Self, String> {
-        name.parse()
+        let all =
+            Method::ALL.into_iter().flat_map(|method| Statistic::ALL.map(|statistic| Self::new(method, statistic)));
+        match all.flatten().find(|score| score.to_string().eq_ignore_ascii_case(&name)) {
+            Some(score) => Ok(score),
+            None => name.parse::<Method>().map(Self::from),
+        }
     }
 }

@@ -1,64 +1,77 @@
 //! The one predictor behind every interface.
 
 use crate::{
-    Error, Method, Precision, Progress, Result, Silent, Text,
+    Error, Method, Precision, Prediction, Progress, Result, Score, Statistic, Task, Text,
     bundle::Bundle,
-    scorer::{Scorer, tokenize},
+    labelling::{Labelling, Reading},
+    model::Model,
+    prediction::Rules,
+    scorer::{Scorer, offered},
     table::Columns,
+    tally::Level,
+    text::tokenize,
+    training::DEFAULT_PASSES,
 };
-use burn::tensor::Device;
-use std::collections::BTreeMap;
-use ue_burn::{Threshold, calibration::Confidence};
+use rayon::prelude::*;
+use ue_burn::Threshold;
 use ue_kernels::Engine;
-use ue_transformers::{Checkpoint, Network, Tokenizer};
+use ue_transformers::{Checkpoint, Tokenizer};
 
 const DEFAULT_REVIEW: f64 = 0.1;
+/// The part of the review budget that again goes to texts in which an entity may have been missed.
+const MISSED_PART: f64 = 0.5;
+
+/// The scores to compute beside the one in use.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Wanted {
+    /// None but softmax response.
+    #[default]
+    InUse,
+    /// All that do not run the encoder again.
+    Cheap,
+    /// All that a bundle offers.
+    All,
+}
 
 /// How to run a model. What is left out comes from the bundle.
 #[derive(Clone, Debug, Default)]
 pub struct PredictorOptions {
     /// The score behind `confidence` and `review`. A plain checkpoint uses softmax.
-    pub method: Option<Method>,
+    pub score: Option<Score>,
+    /// Replaces that score's statistic.
+    pub statistic: Option<Statistic>,
     /// A plain checkpoint uses the fastest on this CPU.
     pub precision: Option<Precision>,
-    /// Where texts are cut.
+    /// Where texts are cut, or the length of the windows in which entities are looked for.
     pub max_tokens: Option<usize>,
-    /// The share of rows to review, as measured on the bundle's held-out rows; 10% by default.
+    /// The share of rows or entities to review, as measured on the bundle's held-out rows; 10% by default.
     pub review: Option<f64>,
-    /// Seeds the masks of sampled scores.
+    /// Seeds the masks of MC dropout.
     pub seed: Option<u64>,
-    /// Also compute every other score that needs no further pass.
-    pub all_scores: bool,
+    /// The other scores to compute.
+    pub wanted: Wanted,
 }
 
-/// What the model makes of one text.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Prediction {
-    /// The predicted class, an index into [`Predictor::labels`].
-    pub class: usize,
-    /// The chance that it is right.
-    pub confidence: f64,
-    /// Whether a person should look at it; `None` if the model has no threshold for the score in use.
-    pub review: Option<bool>,
-    /// Whether the text was cut.
-    pub truncated: bool,
-    /// The logits of the deterministic pass.
-    pub logits: Vec<f32>,
-    /// The scores that were asked for. Larger means less certain.
-    pub scores: BTreeMap<Method, f64>,
-}
-
-/// A bundle or a fine-tuned checkpoint, ready to predict. It is immutable, so threads can share it.
+/// A bundle or a fine-tuned checkpoint, ready to predict. Predicting changes nothing in it, so threads can share it.
 pub struct Predictor {
-    network: Network,
+    pub(crate) scorer: Scorer,
+    pub(crate) labelling: Labelling,
+    pub(crate) rules: Rules,
     tokenizer: Tokenizer,
-    bundle: Option<Bundle>,
-    method: Method,
-    methods: Vec<Method>,
     precision: Precision,
-    confidence: Confidence,
-    threshold: Option<Threshold>,
-    seed: u64,
+    /// A bundle's.
+    text_columns: Vec<String>,
+}
+
+/// `score` with another statistic, if one is given.
+pub(crate) fn with_statistic(score: Score, statistic: Option<Statistic>) -> Result<Score> {
+    let Some(statistic) = statistic else { return Ok(score) };
+    Score::new(score.method(), statistic).filter(|score| score.method().is_sampled()).ok_or_else(|| {
+        Error::input(
+            "--score",
+            format!("{} has no passes to summarise. Drop it, or use mc, dpp, ddpp or ensemble.", score.method()),
+        )
+    })
 }
 
 impl Predictor {
@@ -66,75 +79,76 @@ impl Predictor {
     ///
     /// # Errors
     /// If the model cannot be read, or cannot give what `options` ask for.
-    pub fn open(model: &str, options: &PredictorOptions, progress: &dyn Progress) -> Result<Self> {
-        let checkpoint = Checkpoint::open(model)?;
+    pub fn open(name: &str, options: &PredictorOptions, progress: &dyn Progress) -> Result<Self> {
+        let checkpoint = Checkpoint::open(name)?;
         let bundle = Bundle::load(&checkpoint)?;
         let (settings, detector) = bundle.as_ref().map(|bundle| (&bundle.settings, &bundle.detector)).unzip();
-        let method = options.method.or(detector.map(|detector| detector.method)).unwrap_or(Method::Sr);
+        let score = options.score.or(detector.map(|detector| detector.score)).unwrap_or(Method::Sr.into());
+        let score = with_statistic(score, options.statistic)?;
         let precision =
             options.precision.or(settings.map(|settings| settings.precision)).unwrap_or_else(Precision::fastest);
-        let fitted_limit = settings.map(|settings| settings.max_tokens);
-        let max_tokens = options.max_tokens.or(fitted_limit);
+        let max_tokens = options.max_tokens.or(settings.map(|settings| settings.max_tokens));
 
-        let offered = |method: Method| match method {
-            Method::Sr => true,
-            Method::Md => detector.is_some_and(|detector| detector.mahalanobis.is_some()),
-            Method::Mc => checkpoint.config().has_dropout(),
-        };
-        if !offered(method) {
-            let lack = if method == Method::Md { "no fitted distance, which `ue train` makes" } else { "no dropout" };
-            return Err(Error::input(model, format!("cannot give {method}: it has {lack}. Use --method sr.")));
+        let (engine, recipe) = (Engine::tuned(precision), settings.map(|settings| &settings.recipe));
+        let (model, tokenizer) =
+            rayon::join(|| Model::open(&checkpoint, recipe, engine), || checkpoint.tokenizer(max_tokens));
+        let (model, estimators) = (model?, detector.map(|detector| detector.estimators.clone()).unwrap_or_default());
+        let mut methods = offered(&model, &estimators);
+        if !methods.contains(&score.method()) {
+            let known = methods.iter().map(|method| method.name()).collect::<Vec<_>>().join(", ");
+            return Err(Error::input(
+                name,
+                format!("offers {known}, but not {0}. Use one of those, or train with --method {0}.", score.method()),
+            ));
         }
-        let wanted =
-            |&other: &Method| other == method || (options.all_scores && other.is_single_pass() && offered(other));
-        let methods = Method::ALL.into_iter().filter(wanted).collect();
+        methods.retain(|&method| match options.wanted {
+            _ if method == score.method() => true,
+            Wanted::All if bundle.is_some() => true,
+            Wanted::InUse => false,
+            _ => !method.repeats_the_encoder(),
+        });
 
-        let held_out = detector
-            .filter(|_| max_tokens == fitted_limit)
-            .and_then(|detector| detector.threshold_rows.get(&precision)?.scores.get(&method));
-        let threshold = held_out
-            .map(|scores| Threshold::for_budget(scores, options.review.unwrap_or(DEFAULT_REVIEW)))
-            .transpose()?;
-        if threshold.is_none() {
+        let labelling = Labelling::of(&checkpoint.config().head, bundle.is_some());
+        let rules = rules(bundle.as_ref(), Level::main(labelling.task()), score, precision, options)?;
+        if rules.threshold.is_none() {
             let cause = match settings {
-                Some(_) => format!("has no threshold for {method} in {precision} at this token limit"),
+                Some(_) => format!("has no threshold for {score} in {precision} at this token limit"),
                 None => "is a plain checkpoint, with no held-out rows to set a threshold on".into(),
             };
             if options.review.is_some() {
                 return Err(Error::input(
-                    model,
+                    name,
                     format!("{cause}. Drop --review, or train a bundle with these settings."),
                 ));
             } else if settings.is_some() {
-                progress.note(&format!("{model} {cause}, so no row gets `review`."));
+                progress.note(&format!("{name} {cause}, so nothing gets `review`."));
             }
         }
-        let confidence = detector.and_then(|detector| detector.confidence.get(&method).copied());
-
-        let engine = Engine::tuned(precision);
-        let (network, tokenizer) =
-            rayon::join(|| checkpoint.network(engine, &Device::flex()), || checkpoint.tokenizer(max_tokens));
+        let (passes, seed) =
+            (recipe.map_or(DEFAULT_PASSES, |recipe| recipe.passes), settings.map(|settings| settings.seed));
         Ok(Self {
-            network: network?,
+            scorer: Scorer::new(model, estimators, &methods, engine, passes, options.seed.or(seed).unwrap_or(0))?,
+            labelling,
+            rules,
             tokenizer: tokenizer?,
-            method,
-            methods,
             precision,
-            confidence: confidence.unwrap_or(Confidence::uncalibrated(checkpoint.config().labels.len())),
-            threshold,
-            seed: options.seed.or(settings.map(|settings| settings.seed)).unwrap_or(0),
-            bundle,
+            text_columns: settings.map(|settings| settings.text_columns.clone()).unwrap_or_default(),
         })
     }
 
-    /// The names of the classes.
+    /// Whether it classifies texts or finds entities.
+    pub fn task(&self) -> Task {
+        self.labelling.task()
+    }
+
+    /// The names of the classes, or of the kinds of entity.
     pub fn labels(&self) -> &[String] {
-        &self.network.config().labels
+        self.labelling.names()
     }
 
     /// The score behind `confidence` and `review`.
-    pub fn method(&self) -> Method {
-        self.method
+    pub fn score(&self) -> Score {
+        self.rules.score
     }
 
     /// The precision in use.
@@ -142,45 +156,74 @@ impl Predictor {
         self.precision
     }
 
-    /// Whether predictions say which rows to review.
+    /// Whether predictions say what to review.
     pub fn reviews(&self) -> bool {
-        self.threshold.is_some()
+        self.rules.threshold.is_some()
     }
 
     /// One prediction for each text, in order. None depends on the other texts.
     ///
     /// # Errors
-    /// If a bundle of single texts gets a pair or the reverse, or the model's outputs are not finite.
+    /// If a model of single texts gets a pair or the reverse, or the model's outputs are not finite.
     pub fn predict(&self, texts: &[Text]) -> Result<Vec<Prediction>> {
+        let readings = self.read(texts)?.into_par_iter().zip(texts);
+        Ok(readings
+            .map(|((reading, truncated), text)| self.rules.apply(&self.labelling, text, reading, truncated))
+            .collect())
+    }
+
+    /// Each text's reading, and whether it was cut.
+    pub(crate) fn read(&self, texts: &[Text]) -> Result<Vec<(Reading, bool)>> {
         texts.iter().try_for_each(|text| self.check_text_count("the input", 1 + usize::from(text.second.is_some())))?;
-        let tokens = tokenize(&self.tokenizer, texts)?;
-        let mahalanobis = self.bundle.as_ref().and_then(|bundle| bundle.detector.mahalanobis.as_ref());
-        let scorer = Scorer { network: &self.network, mahalanobis, seed: self.seed };
-        let scored = scorer.score(&tokens.iter().collect::<Vec<_>>(), &self.methods, &Silent)?;
-        let predictions = scored.into_iter().zip(&tokens).map(|(row, tokens)| Prediction {
-            class: row.class(),
-            confidence: self.confidence.of(row.scores[&self.method]),
-            review: self.threshold.map(|threshold| threshold.reviews(row.scores[&self.method])),
-            truncated: tokens.truncated,
-            logits: row.logits.iter().map(|&logit| logit as f32).collect(),
-            scores: row.scores,
-        });
-        Ok(predictions.collect())
+        let work = || {
+            let windows = tokenize(&self.tokenizer, self.task(), texts)?;
+            let items = self.scorer.score(&windows.iter().map(Vec::as_slice).collect::<Vec<_>>())?;
+            let rows = items.into_par_iter().zip(texts).zip(&windows);
+            Ok(rows
+                .map(|((items, text), windows)| {
+                    (self.labelling.read(text, items), windows.iter().any(|window| window.truncated))
+                })
+                .collect())
+        };
+        // From inside the pool, a lone text's kernels reach the other threads with no sleep and wake-up of this one.
+        rayon::scope(|_| work())
     }
 
     /// `columns`, with the names that the model was trained on as a fallback.
     pub(crate) fn columns(&self, columns: &Columns) -> Columns {
-        let remembered_text =
-            self.bundle.as_ref().map(|bundle| bundle.settings.text_columns.clone()).unwrap_or_default();
-        Columns { remembered_text, ..columns.clone() }
+        Columns { remembered_text: self.text_columns.clone(), ..columns.clone() }
     }
 
     pub(crate) fn check_text_count(&self, place: &str, count: usize) -> Result<()> {
-        let problem = match self.bundle.as_ref().map_or(count, |bundle| bundle.settings.text_columns.len()) {
-            trained if trained == count => return Ok(()),
+        let problem = match if self.task() == Task::Tokens { 1 } else { self.text_columns.len() } {
+            trained if trained == count || trained == 0 => return Ok(()),
             1 => "has pairs, but the model was trained on single texts. Name one column with --text.",
             _ => "has single texts, but the model was trained on pairs. Give --text twice.",
         };
         Err(Error::input(place, problem))
     }
+}
+
+fn rules(
+    bundle: Option<&Bundle>,
+    main: Level,
+    score: Score,
+    precision: Precision,
+    options: &PredictorOptions,
+) -> Result<Rules> {
+    let confidence = |level| bundle?.detector.confidence.get(&level)?.get(&score).copied();
+    let as_fitted = bundle.filter(|bundle| options.max_tokens.is_none_or(|limit| limit == bundle.settings.max_tokens));
+    let rows = as_fitted.and_then(|bundle| bundle.detector.threshold_rows.get(&precision));
+    // With no held-out answers at all there is a threshold all the same, which reviews everything.
+    let rows = rows.filter(|rows| rows.level(main).wrong.is_empty() || !rows.level(main).of(score).is_empty());
+    let share = options.review.unwrap_or(DEFAULT_REVIEW);
+    let threshold =
+        |level, score, share| rows.map(|rows| Threshold::for_budget(rows.level(level).of(score), share)).transpose();
+    Ok(Rules {
+        score,
+        text_confidence: confidence(Level::Text),
+        entity_confidence: confidence(Level::Entity),
+        threshold: threshold(main, score, share)?,
+        missed_threshold: threshold(Level::Missed, Method::Sr.into(), share * MISSED_PART)?,
+    })
 }

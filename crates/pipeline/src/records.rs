@@ -1,14 +1,15 @@
 //! Streams a file through the predictor: one record out for each row in, in order and in bounded memory.
 
 use crate::{
-    Error, Prediction, Predictor, Progress, Result, Text,
+    Answer, Error, Prediction, Predictor, Progress, Result, Task, Text,
     staging::StagedFile,
     table::{Cell, Columns, Format, Reader, Row, Writer},
 };
 use std::{borrow::Cow, io::Write, path::Path, sync::mpsc};
 
-/// Our fields. An input field of such a name is kept as `input_<name>`.
-const FIELDS: [&str; 7] = ["prediction", "confidence", "review", "truncated", "logits", "scores", "entities"];
+/// Our fields for each task. An input field of such a name is kept as `input_<name>`.
+const CLASS_FIELDS: [&str; 6] = ["prediction", "confidence", "review", "truncated", "logits", "scores"];
+const ENTITY_FIELDS: [&str; 6] = ["entities", "confidence", "review", "possibly_missed", "words", "scores"];
 /// The rows that may wait to be predicted, in rows and in bytes.
 const QUEUE_ROWS: usize = 2048;
 const QUEUE_BYTES: usize = 16 << 20;
@@ -40,7 +41,8 @@ pub fn predict_file(
 ) -> Result<()> {
     let reader = Reader::open(input, &predictor.columns(columns), progress)?;
     predictor.check_text_count(reader.name(), reader.text_columns().len())?;
-    let job = Job { predictor, scores, progress };
+    let fields = if predictor.task() == Task::Texts { CLASS_FIELDS } else { ENTITY_FIELDS };
+    let job = Job { predictor, fields, scores, progress };
     match destination {
         Destination::Stream(out) => job.run(reader, "stdout", out, Format::JsonLines),
         Destination::File { path, overwrite } => {
@@ -59,6 +61,7 @@ pub fn predict_file(
 
 struct Job<'a> {
     predictor: &'a Predictor,
+    fields: [&'static str; 6],
     scores: bool,
     progress: &'a dyn Progress,
 }
@@ -66,17 +69,17 @@ struct Job<'a> {
 impl Job<'_> {
     fn run(&self, reader: Reader, name: &str, out: impl Write, format: Format) -> Result<()> {
         let input = reader.name().to_owned();
-        let mut header = kept_names(reader.names());
+        let mut header = kept_names(reader.names(), &self.fields);
         let written = |field: &&str| match *field {
-            "review" => self.predictor.reviews(),
-            "logits" | "scores" => self.scores,
-            field => field != "entities",
+            "review" | "possibly_missed" => self.predictor.reviews(),
+            "logits" | "words" | "scores" => self.scores,
+            _ => true,
         };
-        header.extend(FIELDS.into_iter().filter(written).map(String::from));
+        header.extend(self.fields.into_iter().filter(written).map(String::from));
         let mut writer = Writer::new(name.into(), out, format, header)?;
 
         self.progress.stage("Predicting", None);
-        let queue = read_ahead(reader);
+        let queue = read_ahead(reader, self.predictor.task());
         // Whatever has arrived is one batch, so a pipe that gives a row at a time gets an answer for each.
         while let Ok(first) = queue.recv() {
             let (mut rows, mut texts, mut failure) = (Vec::new(), Vec::new(), None);
@@ -107,24 +110,39 @@ impl Job<'_> {
     }
 
     fn record(&self, row: Row, prediction: Prediction, format: Format) -> Vec<(Cow<'static, str>, Cell)> {
-        let Prediction { class, confidence, review, truncated, logits, scores } = prediction;
+        let Prediction { answer, confidence, review, truncated, scores } = prediction;
+        let (answer, flag, details) = match answer {
+            Answer::Class { class, logits } => {
+                let truncated = (truncated || format != Format::JsonLines).then_some(truncated);
+                (
+                    Cell::Text(self.predictor.labels()[class].clone()),
+                    truncated,
+                    self.scores.then(|| Cell::json(&logits)),
+                )
+            }
+            Answer::Entities { mut entities, possibly_missed, words } => {
+                entities.iter_mut().filter(|_| !self.scores).for_each(|entity| entity.scores.clear());
+                (Cell::json(&entities), possibly_missed, self.scores.then(|| Cell::json(&words)))
+            }
+        };
+        let [review, flag] = [review, flag].map(|flag| flag.map(|flag| Cell::json(&flag)));
         let ours = [
-            Some(Cell::Text(self.predictor.labels()[class].clone())),
+            Some(answer),
             Some(Cell::json(&(confidence as f32))),
-            review.map(|review| Cell::json(&review)),
-            (truncated || format != Format::JsonLines).then(|| Cell::json(&truncated)),
-            self.scores.then(|| Cell::json(&logits)),
+            review,
+            flag,
+            details,
             self.scores.then(|| Cell::json(&scores)),
         ];
-        let ours = FIELDS.into_iter().zip(ours).filter_map(|(name, cell)| Some((name.into(), cell?)));
-        kept_names(&row.names).into_iter().map(Cow::Owned).zip(row.cells).chain(ours).collect()
+        let ours = self.fields.into_iter().zip(ours).filter_map(|(name, cell)| Some((name.into(), cell?)));
+        kept_names(&row.names, &self.fields).into_iter().map(Cow::Owned).zip(row.cells).chain(ours).collect()
     }
 }
 
-fn kept_names(names: &[String]) -> Vec<String> {
+fn kept_names(names: &[String], ours: &[&str]) -> Vec<String> {
     let kept = |name: &String| {
         let mut kept = name.clone();
-        while FIELDS.contains(&kept.as_str()) || (kept != *name && names.contains(&kept)) {
+        while ours.contains(&kept.as_str()) || (kept != *name && names.contains(&kept)) {
             kept = format!("input_{kept}");
         }
         kept
@@ -140,9 +158,9 @@ enum Slot {
 }
 
 /// The thread is not joined: after an error on the other side it may be waiting on a pipe that stays open.
-fn read_ahead(mut reader: Reader) -> mpsc::Receiver<Slot> {
+fn read_ahead(mut reader: Reader, task: Task) -> mpsc::Receiver<Slot> {
     let (sender, receiver) = mpsc::sync_channel(QUEUE_ROWS);
-    let mut next = move || reader.next()?.map(|row| Ok((reader.text(&row)?, row))).transpose();
+    let mut next = move || reader.next()?.map(|row| Ok((reader.text(&row, task)?, row))).transpose();
     std::thread::spawn(move || {
         while let Some(read) = next().transpose() {
             let (text, row) = match read {

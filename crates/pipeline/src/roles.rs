@@ -7,7 +7,7 @@ use rand::{
 use rand_chacha::ChaCha8Rng;
 use std::{collections::HashMap, hash::Hash};
 
-/// Row numbers by role. Of a held-out unit only one row is listed, so that the listed rows are independent.
+/// Row numbers by role.
 #[derive(Debug, Default, PartialEq)]
 pub(crate) struct Roles {
     pub training: Vec<usize>,
@@ -46,19 +46,25 @@ pub(crate) fn units<T: Hash + Eq>(texts: impl IntoIterator<Item = T>, groups: &[
 
 impl Roles {
     /// Draws the held-out units uniformly, threshold rows first. The one exception: the last unit of a class trains.
-    pub fn assign(mut units: Vec<Vec<usize>>, classes: &[usize], seed: u64) -> Self {
+    /// `classes` are those of each row. Unless `whole_units`, one row stands for a held-out unit, so that the held-out rows
+    /// are independent.
+    pub fn assign(mut units: Vec<Vec<usize>>, classes: &[Vec<usize>], whole_units: bool, seed: u64) -> Self {
         let mut rng = ChaCha8Rng::seed_from_u64(seed);
         units.shuffle(&mut rng);
         let mut left = HashMap::<usize, usize>::new();
-        classes.iter().for_each(|&class| *left.entry(class).or_default() += 1);
-        let (wanted, mut roles) = (held_out(units.len()), Self::default());
+        classes.iter().flatten().for_each(|&class| *left.entry(class).or_default() += 1);
+        let (wanted, mut roles) = (held_out(if whole_units { classes.len() } else { units.len() }), Self::default());
         for unit in units {
             let mut taken = HashMap::<usize, usize>::new();
-            unit.iter().for_each(|&row| *taken.entry(classes[row]).or_default() += 1);
+            unit.iter().flat_map(|&row| &classes[row]).for_each(|&class| *taken.entry(class).or_default() += 1);
             let role = [&mut roles.threshold, &mut roles.detector].into_iter().find(|role| role.len() < wanted);
             match role.filter(|_| taken.iter().all(|(class, &count)| count < left[class])) {
                 Some(role) => {
-                    role.extend(unit.choose(&mut rng));
+                    if whole_units {
+                        role.extend(&unit)
+                    } else {
+                        role.extend(unit.choose(&mut rng))
+                    }
                     taken.into_iter().for_each(|(class, count)| *left.entry(class).or_default() -= count);
                 }
                 None => roles.training.extend(unit),
@@ -80,13 +86,14 @@ mod tests {
 
     #[test]
     fn a_unit_has_one_role_and_every_class_trains() {
-        let classes: Vec<usize> = (0..400).map(|row| if row < 60 { 2 + row / 3 } else { row % 2 }).collect();
+        let classes: Vec<_> = (0..400).map(|row| vec![if row < 60 { 2 + row / 3 } else { row % 2 }]).collect();
         for seed in 0..30 {
-            let roles = Roles::assign(units((0..400).map(|row| row / 2), &vec![String::new(); 400]), &classes, seed);
+            let roles =
+                Roles::assign(units((0..400).map(|row| row / 2), &vec![String::new(); 400]), &classes, false, seed);
             assert_eq!((roles.training.len(), roles.detector.len(), roles.threshold.len()), (320, 20, 20));
             let mut held: Vec<usize> = roles.detector.iter().chain(&roles.threshold).map(|row| row / 2).collect();
             assert!(roles.training.iter().all(|row| !held.contains(&(row / 2))));
-            assert!((0..22).all(|class| roles.training.iter().any(|&row| classes[row] == class)));
+            assert!((0..22).all(|class| roles.training.iter().any(|&row| classes[row] == [class])));
             held.sort();
             held.dedup();
             assert_eq!(held.len(), 40);
@@ -95,9 +102,9 @@ mod tests {
 
     #[test]
     fn threshold_rows_are_not_rebalanced() {
-        let classes: Vec<usize> = (0..200).map(|row| usize::from(row < 20)).collect();
+        let classes: Vec<_> = (0..200).map(|row| vec![usize::from(row < 20)]).collect();
         let rare = |seed| {
-            let roles = Roles::assign((0..200).map(|row| vec![row]).collect(), &classes, seed);
+            let roles = Roles::assign((0..200).map(|row| vec![row]).collect(), &classes, false, seed);
             roles.threshold.iter().filter(|&&row| row < 20).count() as f64
         };
         let counts: Vec<f64> = (0..1000).map(rare).collect();

@@ -1,62 +1,30 @@
 //! Tokens to logits and scores. Fitting a detector and predicting both come through here, so their scores agree.
 
-use crate::{Method, Progress, Result};
-use rayon::prelude::*;
-use std::collections::BTreeMap;
-use ue_burn::{
-    IntoRows,
-    density::Mahalanobis,
-    scores::{Passes, SampledScore, argmax, softmax_response},
+use crate::{
+    Method, Result, Score, Statistic,
+    detector::Estimators,
+    model::Model,
+    text::{GROUP_TOKENS, in_groups, item_count, runs},
 };
-use ue_kernels::dropout::Key;
-use ue_transformers::{Network, Tokenizer, Tokens};
+use burn::Tensor;
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Mutex, PoisonError},
+    time::Instant,
+};
+use ue_burn::{
+    IntoRows, Rows, Samples,
+    scores::{Passes, argmax, entropy, msd, softmax_response},
+};
+use ue_kernels::{Dense, Engine, dropout::Key};
+use ue_transformers::Tokens;
 
-pub(crate) const MC_PASSES: usize = 20;
-/// A thread takes about this many tokens through all layers at once: enough to pay for fetching the weights, few enough
-/// to stay in its cache.
-const GROUP_TOKENS: usize = 256;
+pub(crate) type Scores = BTreeMap<Score, f64>;
 
-/// A text to classify, or a pair of them.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Text {
-    /// The text.
-    pub first: String,
-    /// The second text of a pair.
-    pub second: Option<String>,
-}
-
-impl From<&str> for Text {
-    fn from(text: &str) -> Self {
-        Self { first: text.into(), second: None }
-    }
-}
-
-pub(crate) fn tokenize(tokenizer: &Tokenizer, texts: &[Text]) -> Result<Vec<Tokens>> {
-    texts.par_iter().map(|text| Ok(tokenizer.encode(&text.first, text.second.as_deref())?)).collect()
-}
-
-/// Cuts texts, in order, into runs of at most `budget` tokens; a longer text is a run of its own.
-pub(crate) fn runs<T>(texts: &[T], budget: usize, tokens: impl Fn(&T) -> usize) -> Vec<&[T]> {
-    let mut used = texts.first().map_or(0, &tokens);
-    let fits = |_: &T, next: &T| {
-        let fits = used + tokens(next) <= budget;
-        used = if fits { used + tokens(next) } else { tokens(next) };
-        fits
-    };
-    texts.chunk_by(fits).collect()
-}
-
-/// Runs `work` on groups of texts in parallel, and returns its results in order.
-pub(crate) fn in_groups<T: Send>(
-    texts: &[&Tokens],
-    work: impl Fn(&[&Tokens]) -> Result<T> + Send + Sync,
-) -> Result<Vec<T>> {
-    runs(texts, GROUP_TOKENS, |text| text.ids.len()).into_par_iter().with_max_len(1).map(work).collect()
-}
-
+/// A text or a word.
 pub(crate) struct Scored {
     pub logits: Vec<f64>,
-    pub scores: BTreeMap<Method, f64>,
+    pub scores: Scores,
 }
 
 impl Scored {
@@ -66,48 +34,177 @@ impl Scored {
     }
 }
 
-pub(crate) struct Scorer<'a> {
-    pub network: &'a Network,
-    pub mahalanobis: Option<&'a Mahalanobis>,
-    pub seed: u64,
+pub(crate) struct Scorer {
+    pub model: Model,
+    estimators: Arc<Estimators>,
+    methods: Vec<Method>,
+    /// The output layer under all of a method's masks.
+    masked: BTreeMap<Method, Dense>,
+    passes: usize,
+    seed: u64,
+    /// The seconds spent on each method, and under `None` on the plain pass.
+    seconds: Mutex<BTreeMap<Option<Method>, f64>>,
 }
 
-impl Scorer<'_> {
-    /// `methods` may hold `Md` only if there is a fitted distance.
-    pub fn score(&self, texts: &[&Tokens], methods: &[Method], progress: &dyn Progress) -> Result<Vec<Scored>> {
-        let groups =
-            in_groups(texts, |texts| self.score_group(texts, methods).inspect(|_| progress.advance(texts.len())))?;
-        Ok(groups.into_iter().flatten().collect())
+/// The deterministic pass over a group of windows.
+struct Plain<'a> {
+    windows: &'a [&'a Tokens],
+    features: Tensor<2>,
+    /// An ensemble's are the logarithms of its mean probabilities.
+    logits: Rows,
+    members: Samples,
+}
+
+enum Computed {
+    One(Vec<f64>),
+    Sampled(Vec<Passes>),
+}
+
+impl Scorer {
+    /// `methods` must be among those that [`offered`] lists. Softmax response is always computed.
+    pub fn new(
+        model: Model,
+        estimators: Arc<Estimators>,
+        methods: &[Method],
+        engine: Engine,
+        passes: usize,
+        seed: u64,
+    ) -> Result<Self> {
+        let methods: Vec<Method> =
+            Method::ALL.into_iter().filter(|method| *method == Method::Sr || methods.contains(method)).collect();
+        let mut masked = BTreeMap::new();
+        for (&method, (masks, output)) in estimators.masks.iter().filter(|(method, _)| methods.contains(method)) {
+            let (weight, bias) = masks.folded(output)?;
+            masked.insert(method, Dense::new(weight.transpose(), bias, engine));
+        }
+        Ok(Self { model, estimators, methods, masked, passes, seed, seconds: Mutex::default() })
     }
 
-    fn score_group(&self, texts: &[&Tokens], methods: &[Method]) -> Result<Vec<Scored>> {
-        let output = self.network.forward(texts, None);
-        let logits = output.logits.into_rows()?;
-        let mut rows: Vec<_> =
-            logits.iter().map(|logits| Scored { logits: logits.to_vec(), scores: BTreeMap::new() }).collect();
-        for &method in methods {
-            let scores = match method {
-                Method::Sr => logits.iter().map(softmax_response).collect(),
-                Method::Md => self.mahalanobis.expect("the caller checked").scores(output.features.clone())?,
-                Method::Mc => self.sample(texts)?,
-            };
-            rows.iter_mut().zip(scores).for_each(|(row, score)| _ = row.scores.insert(method, score));
-        }
-        Ok(rows)
+    /// Each row's items, from its windows.
+    pub fn score(&self, rows: &[&[Tokens]]) -> Result<Vec<Vec<Scored>>> {
+        let windows: Vec<&Tokens> = rows.iter().copied().flatten().collect();
+        let mut items = in_groups(&windows, |windows| self.score_group(windows))?.into_iter().flatten();
+        Ok(rows.iter().map(|windows| items.by_ref().take(windows.iter().map(item_count).sum()).collect()).collect())
     }
 
-    /// Passes are texts like any other, so a lone text's passes share the weights' trip from memory.
-    fn sample(&self, texts: &[&Tokens]) -> Result<Vec<f64>> {
-        let keys: Vec<Key> = texts.iter().map(|text| text.key(Key::new(self.seed))).collect();
-        let copies: Vec<(usize, usize)> =
-            (0..MC_PASSES).flat_map(|pass| (0..texts.len()).map(move |text| (text, pass))).collect();
-        let mut passes = vec![Passes::default(); texts.len()];
-        for run in runs(&copies, GROUP_TOKENS, |&(text, _)| texts[text].ids.len()) {
-            let (texts, keys): (Vec<_>, Vec<_>) =
-                run.iter().map(|&(text, pass)| (texts[text], keys[text].with(pass as u64))).unzip();
-            let logits = self.network.forward(&texts, Some(&keys)).logits.into_rows()?;
-            run.iter().zip(logits.iter()).for_each(|(&(text, _), logits)| passes[text].add(logits));
-        }
-        Ok(passes.iter().map(|passes| passes.score(SampledScore::Smp)).collect())
+    /// The time of a prediction with a method over that of a plain one, as measured so far.
+    pub fn cost(&self, method: Method) -> Option<f64> {
+        let seconds = self.seconds.lock().unwrap_or_else(PoisonError::into_inner);
+        Some(1.0 + seconds.get(&Some(method))? / seconds.get(&None)?)
     }
+
+    fn timed<T>(&self, method: Option<Method>, work: impl FnOnce() -> T) -> T {
+        let (start, result) = (Instant::now(), work());
+        *self.seconds.lock().unwrap_or_else(PoisonError::into_inner).entry(method).or_default() +=
+            start.elapsed().as_secs_f64();
+        result
+    }
+
+    fn score_group(&self, windows: &[&Tokens]) -> Result<Vec<Scored>> {
+        let plain = self.timed(None, || self.plain(windows))?;
+        let mut items: Vec<_> =
+            plain.logits.iter().map(|logits| Scored { logits: logits.to_vec(), scores: Scores::new() }).collect();
+        for &method in &self.methods {
+            match self.timed(Some(method), || self.compute(method, &plain))? {
+                Computed::One(scores) => {
+                    items.iter_mut().zip(scores).for_each(|(item, score)| _ = item.scores.insert(method.into(), score))
+                }
+                Computed::Sampled(passes) => {
+                    for (item, passes) in items.iter_mut().zip(passes) {
+                        let score =
+                            |statistic| Some((Score::new(method, statistic)?, passes.score(statistic.sampled())));
+                        item.scores.extend(Statistic::ALL.into_iter().filter_map(score));
+                    }
+                }
+            }
+        }
+        Ok(items)
+    }
+
+    fn plain<'a>(&self, windows: &'a [&'a Tokens]) -> Result<Plain<'a>> {
+        let (features, logits) = self.model.forward(0, windows, None);
+        let (mut logits, mut members) = (logits.into_rows()?.into_owned(), Samples::default());
+        if self.model.members.len() > 1 {
+            members.add(&logits)?;
+            (1..self.model.members.len())
+                .try_for_each(|member| members.add(self.model.forward(member, windows, None).1))?;
+            let means = members.rows().iter().flat_map(Passes::mean);
+            logits = Rows::new(logits.width(), means.map(|p| p.max(f64::MIN_POSITIVE).ln()).collect())?;
+        }
+        Ok(Plain { windows, features, logits, members })
+    }
+
+    fn compute(&self, method: Method, plain: &Plain) -> Result<Computed> {
+        const OFFERED: &str = "only offered methods are asked for";
+        let Estimators { distance, ddu, neighbours, huq, classes, msd_temperature, .. } = &*self.estimators;
+        let (features, logits) = (plain.features.clone(), plain.logits.iter());
+        let distance = || distance.as_ref().expect(OFFERED);
+        Ok(Computed::One(match method {
+            Method::Sr => logits.map(softmax_response).collect(),
+            Method::Entropy => logits.map(entropy).collect(),
+            Method::Md => distance().classes.scores(features)?,
+            Method::Rmd => distance().scores(features)?,
+            Method::Ddu => ddu.as_ref().expect(OFFERED).scores(features)?,
+            Method::Sngp => self.model.gp.as_ref().expect(OFFERED).scores(features)?,
+            Method::Knn => {
+                let fitted_class = |logits| classes.binary_search(&argmax(logits)).unwrap_or(usize::MAX);
+                neighbours.as_ref().expect(OFFERED).ratios(features, &logits.map(fitted_class).collect::<Vec<_>>())?
+            }
+            Method::Huq => {
+                let responses: Vec<f64> = logits.map(softmax_response).collect();
+                huq.as_ref().expect(OFFERED).0.scores(&distance().classes.scores(features)?, &responses)?
+            }
+            Method::Msd => {
+                let (passes, nearest) = (
+                    self.sample(plain.windows, msd_temperature.expect(OFFERED))?,
+                    distance().classes.nearest(features)?,
+                );
+                let items = passes.iter().zip(logits).zip(nearest);
+                items
+                    .map(|((passes, logits), (mean, distance))| msd(passes, argmax(logits), (classes[mean], distance)))
+                    .collect()
+            }
+            Method::Mc => return self.sample(plain.windows, 1.0).map(Computed::Sampled),
+            Method::Ensemble => return Ok(Computed::Sampled(plain.members.clone().into_passes())),
+            Method::Dpp | Method::Ddpp | Method::DdppOod => {
+                let samples = Samples::side_by_side(self.masked[&method].forward(features), plain.logits.width())?;
+                return Ok(Computed::Sampled(samples.into_passes()));
+            }
+        }))
+    }
+
+    /// MC dropout. Passes are texts like any other, so a lone text's passes share the weights' trip from memory.
+    fn sample(&self, windows: &[&Tokens], temperature: f64) -> Result<Vec<Passes>> {
+        let keys: Vec<Key> = windows.iter().map(|window| window.key(Key::new(self.seed))).collect();
+        let copies: Vec<(usize, u64)> =
+            (0..self.passes as u64).flat_map(|pass| (0..windows.len()).map(move |at| (at, pass))).collect();
+        let mut passes: Vec<_> = windows.iter().map(|window| vec![Passes::default(); item_count(window)]).collect();
+        for run in runs(&copies, GROUP_TOKENS, |&(at, _)| windows[at].ids.len()) {
+            let (windows, keys): (Vec<_>, Vec<_>) =
+                run.iter().map(|&(at, pass)| (windows[at], keys[at].with(pass))).unzip();
+            let logits = (self.model.forward(0, &windows, Some(&keys)).1 / temperature).into_rows()?;
+            let mut logits = logits.iter();
+            run.iter().for_each(|&(at, _)| {
+                passes[at].iter_mut().zip(&mut logits).for_each(|(item, logits)| item.add(logits))
+            });
+        }
+        Ok(passes.into_iter().flatten().collect())
+    }
+}
+
+/// The methods that a model and what was fitted to it can give.
+pub(crate) fn offered(model: &Model, estimators: &Estimators) -> Vec<Method> {
+    let is_offered = |method: &Method| match method {
+        Method::Sr | Method::Entropy => true,
+        Method::Mc => model.config().has_dropout() && model.members.len() == 1,
+        Method::Dpp | Method::Ddpp | Method::DdppOod => estimators.masks.contains_key(method),
+        Method::Md | Method::Rmd => estimators.distance.is_some(),
+        Method::Ddu => estimators.ddu.is_some(),
+        Method::Knn => estimators.neighbours.is_some(),
+        Method::Huq => estimators.huq.is_some() && estimators.distance.is_some(),
+        Method::Msd => estimators.msd_temperature.is_some() && estimators.distance.is_some(),
+        Method::Sngp => model.gp.is_some(),
+        Method::Ensemble => model.members.len() > 1,
+    };
+    Method::ALL.into_iter().filter(is_offered).collect()
 }

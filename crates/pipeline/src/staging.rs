@@ -8,7 +8,7 @@ use std::{
 };
 use tempfile::{Builder, NamedTempFile, TempDir};
 
-const PREFIX: &str = ".ue-partial-";
+pub(crate) const PREFIX: &str = ".ue-partial-";
 
 /// The path with links resolved, so that the rename lands where the link points, and the folder that holds it.
 fn resolved(path: &Path) -> io::Result<(PathBuf, PathBuf)> {

@@ -1,25 +1,29 @@
 //! From a labelled file to a bundle.
 
 use crate::{
-    HeldOutQuality, Method, Precision, Progress, Result, Summary,
+    Error, HeldOutQuality, Method, Precision, Progress, Result, Score, Statistic, Summary, Task,
     bundle::{Bundle, Settings},
     dataset::Dataset,
     detector::Fitting,
-    error::listed,
+    entities::TagSet,
+    labelling::Labelling,
     labels,
-    roles::{Roles, units},
-    scorer::tokenize,
+    predictor::with_statistic,
     staging::StagedFolder,
-    table::Columns,
-    training::{RecipeOptions, fine_tune},
+    table::{Columns, read_texts},
+    text::tokenize,
+    training::{Corpus, Job, RecipeOptions, SavedState, search},
 };
-use burn::tensor::Device;
-use std::path::Path;
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
 use ue_kernels::Engine;
-use ue_transformers::{Checkpoint, Tokens};
+use ue_transformers::{Checkpoint, HeadConfig, Tokenizer, Tokens};
 
 /// The base model unless another is named. It trains in minutes on a laptop.
 pub const DEFAULT_MODEL: &str = "sentence-transformers/all-MiniLM-L6-v2";
+const DEFAULT_CHECKPOINT_INTERVAL: Duration = Duration::from_secs(60);
 
 /// How to train. What is left out follows from the data and the model.
 #[derive(Clone, Debug, Default)]
@@ -29,79 +33,114 @@ pub struct TrainOptions {
     /// The columns to read.
     pub columns: Columns,
     /// The bundle's score; by default the better of softmax and Mahalanobis on held-out rows.
-    pub method: Option<Method>,
+    pub score: Option<Score>,
+    /// Replaces that score's statistic.
+    pub statistic: Option<Statistic>,
+    /// A table of texts from another domain, for `ddpp-ood`.
+    pub ood: Option<PathBuf>,
     /// The precision of training and of the bundle; by default the fastest on this CPU.
     pub precision: Option<Precision>,
-    /// Where texts are cut.
+    /// Where texts are cut, or the length of the windows in which entities are looked for.
     pub max_tokens: Option<usize>,
     /// Decides the held-out rows, the new head, the batches and dropout.
     pub seed: u64,
     /// Hyper-parameters.
     pub recipe: RecipeOptions,
+    /// The number of trials of a search over the hyper-parameters that `recipe` leaves open; 0 for none.
+    pub search: usize,
+    /// How often a run saves its state, to go on from if it is stopped; by default every minute.
+    pub checkpoint_interval: Option<Duration>,
 }
 
-/// Fine-tunes a classifier on `data`, fits its detector, and saves both as the bundle `out`.
+/// Fine-tunes a model on `data`, fits its detector, and saves both as the bundle `out`. Run again after an interruption,
+/// it goes on from its last checkpoint, in `<out>.resume`, and ends with the same weights.
 ///
 /// # Errors
-/// For bad data, a bad model or an `out` that holds something, all before training starts; and if training diverges.
-/// Nothing is written then.
+/// For bad data, a bad model, settings that do not go together or an `out` that holds something, all before training
+/// starts; and if training diverges. No bundle is written then.
 pub fn train(data: &Path, out: &Path, options: &TrainOptions, progress: &dyn Progress) -> Result<Summary> {
-    // Only a trial: an interrupted run should leave nothing behind.
+    // Only a trial: an interrupted run should leave no half of a bundle behind.
     drop(StagedFolder::new(out)?);
+    let chosen = with_statistic(options.score.unwrap_or(Method::Sr.into()), options.statistic)?;
+    let (method, seed, precision) =
+        (chosen.method(), options.seed, options.precision.unwrap_or_else(Precision::fastest));
+    if options.ood.is_some() != (method == Method::DdppOod) {
+        return Err(Error::input(
+            "--ood",
+            "goes with --method ddpp-ood, and neither without the other. Give both, or neither.",
+        ));
+    }
     let data = Dataset::read(data, &options.columns, progress)?;
-    let (labels, classes) = labels::discover(&data, progress)?;
+    let (task, text_columns, names) = (data.task, data.text_columns.clone(), labels::discover(&data, progress)?);
+    if task == Task::Tokens && text_columns.len() > 1 {
+        return Err(Error::input(
+            &data.name,
+            "has pairs, but entities are found in single texts. Name one column with --text.",
+        ));
+    }
 
     progress.stage("Loading the model", None);
     let base_model = options.model.clone().unwrap_or(DEFAULT_MODEL.into());
     let checkpoint = Checkpoint::open(&base_model)?;
     let tokenizer = checkpoint.tokenizer(options.max_tokens)?;
-    let (seed, precision) = (options.seed, options.precision.unwrap_or_else(Precision::fastest));
-    let weights = checkpoint.weights_with_new_head(labels.clone(), seed, &Device::flex())?;
+    let labels = if task == Task::Texts { names.clone() } else { TagSet::bio_labels(&names) };
+    let mut head = HeadConfig { task, labels, token_hidden_layer: false, output_layer: method != Method::Sngp };
+    let corpus = Corpus::new(data, Labelling::of(&head, true), &tokenizer, seed, progress)?;
+    let mut recipe = options.recipe.complete(corpus.examples.len(), &head, checkpoint.config().hidden, method)?;
+    head.token_hidden_layer = task == Task::Tokens && recipe.spectral_norm.is_some();
+    let foreign =
+        options.ood.as_ref().map(|path| foreign_windows(path, &tokenizer, task)).transpose()?.unwrap_or_default();
+    let fitting =
+        Fitting { corpus: &corpus, foreign: &foreign, score: options.score.map(|_| chosen), precision, seed, progress };
+    fitting.check(checkpoint.config())?;
 
-    let tokens = tokenize(&tokenizer, &data.texts)?;
-    let roles = Roles::assign(units(tokens.iter().map(|text| &text.ids), &data.groups), &classes, seed);
-    let recipe = options.recipe.complete(roles.training.len(), labels.len(), checkpoint.config().hidden)?;
-    let fitting = Fitting { tokens: &tokens, classes: &classes, roles: &roles, precision, seed, progress };
-    fitting.check(weights.config(), options.method)?;
-    note_scarce_rows(&labels, &classes, &roles, progress);
+    let state = SavedState::beside(out, options.checkpoint_interval.unwrap_or(DEFAULT_CHECKPOINT_INTERVAL))?;
+    let job = Job {
+        checkpoint: &checkpoint,
+        head,
+        method,
+        engine: Engine::tuned(precision),
+        seed,
+        state: Some(&state),
+        progress,
+    };
+    if options.search > 0 {
+        recipe = search(&job, &corpus, &options.recipe, recipe, options.search)?;
+    }
+    let trained = job.train(&corpus.examples, &recipe)?;
+    let detector = fitting.fit(&trained, &recipe)?;
 
-    let examples: Vec<(&Tokens, usize)> = roles.training.iter().map(|&row| (&tokens[row], classes[row])).collect();
-    let weights = fine_tune(weights, &examples, &recipe, Engine::tuned(precision), seed, progress)?;
-    let detector = fitting.fit(&weights, options.method)?;
-
+    let roles = &corpus.roles;
     let summary = Summary {
-        classes: labels.len(),
+        task,
+        classes: names.len(),
         training_rows: roles.training.len(),
         detector_rows: roles.detector.len(),
         threshold_rows: roles.threshold.len(),
-        repeated_rows: tokens.len() - roles.training.len() - roles.detector.len() - roles.threshold.len(),
-        truncated_share: tokens.iter().filter(|text| text.truncated).count() as f64 / tokens.len() as f64,
-        method: detector.method,
+        repeated_rows: corpus.rows() - roles.training.len() - roles.detector.len() - roles.threshold.len(),
+        truncated_share: corpus.truncated_share(),
+        method: detector.score,
         precision,
-        quality: HeldOutQuality::measure(&detector.threshold_rows[&precision], detector.method)?,
+        recipe: recipe.clone(),
+        quality: HeldOutQuality::measure(&detector.threshold_rows[&precision], task, detector.score)?,
     };
-    let (max_tokens, text_columns) = (tokenizer.max_tokens(), data.text_columns);
-    let settings = Settings { labels, precision, max_tokens, text_columns, base_model, seed, recipe };
-    let folder = StagedFolder::new(out)?;
-    ue_transformers::save(folder.path(), &weights, &tokenizer)?;
-    Bundle { settings, detector }.save(folder.path())?;
+    let (labels, max_tokens, folder) = (job.head.labels, tokenizer.max_tokens(), StagedFolder::new(out)?);
+    trained.save(folder.path(), &tokenizer)?;
+    Bundle { settings: Settings { labels, precision, max_tokens, text_columns, base_model, seed, recipe }, detector }
+        .save(folder.path())?;
     folder.commit()?;
+    state.clear();
     Ok(summary)
 }
 
-fn note_scarce_rows(labels: &[String], classes: &[usize], roles: &Roles, progress: &dyn Progress) {
-    let mut counts = vec![0; labels.len()];
-    classes.iter().for_each(|&class| counts[class] += 1);
-    let single: Vec<&String> =
-        labels.iter().zip(counts).filter(|&(_, count)| count == 1).map(|(label, _)| label).collect();
-    if !single.is_empty() {
-        progress.note(&format!(
-            "A class with a single row keeps it in training, so it is not measured: {}.",
-            listed(&single)
+fn foreign_windows(path: &Path, tokenizer: &Tokenizer, task: Task) -> Result<Vec<Tokens>> {
+    let windows: Vec<Tokens> =
+        tokenize(tokenizer, task, &read_texts(path, &Columns::default())?)?.into_iter().flatten().collect();
+    if windows.iter().all(|window| *window == windows[0]) {
+        return Err(Error::input(
+            path.display(),
+            "has fewer than two different texts. Give a few hundred from another domain.",
         ));
     }
-    if roles.threshold.is_empty() {
-        progress
-            .note("There are too few different rows to hold any out, so every prediction will be marked for review.");
-    }
+    Ok(windows)
 }

@@ -1,8 +1,9 @@
 //! Opening and saving a Hugging Face model folder.
 
 use crate::{
-    Config, Error, ModelFiles, Network, Result, Tokenizer, Weights,
+    Config, Error, HeadConfig, ModelFiles, Network, Result, Tokenizer, Weights,
     files::{CONFIG, write_json},
+    head::HeadNames,
     source::FileSource,
     tensor_file::{SAFETENSORS, TensorFile},
 };
@@ -56,6 +57,19 @@ impl Checkpoint {
         Network::assemble(&self.config, &FileSource { file: &self.tensors()?, device }, engine)
     }
 
+    /// Like [`network`](Self::network), from another safetensors file of the folder, such as an ensemble's member.
+    ///
+    /// # Errors
+    /// As for [`network`](Self::network).
+    pub fn network_in(&self, file: &str, engine: Engine, device: &Device) -> Result<Network> {
+        let path = self.files.find(file)?.ok_or_else(|| self.files.missing(file))?;
+        Network::assemble(
+            &self.config,
+            &FileSource { file: &TensorFile::at(path, self.config.family.prefix())?, device },
+            engine,
+        )
+    }
+
     /// The fine-tuned classifier, ready to train further.
     ///
     /// # Errors
@@ -65,20 +79,35 @@ impl Checkpoint {
         Weights::load((*self.config).clone(), FileSource { file: &self.tensors()?, device }, |_| false, 0)
     }
 
-    /// The encoder under a new output layer for `labels`. The head's hidden layer is new only if the checkpoint has none.
+    /// The encoder under a new output layer. The rest of the head is new only if the checkpoint has none of it.
     ///
     /// # Errors
     /// If a tensor of the encoder is missing, damaged or of the wrong shape.
-    pub fn weights_with_new_head(&self, labels: Vec<String>, seed: u64, device: &Device) -> Result<Weights> {
-        let (file, head) = (self.tensors()?, self.config.family.head());
-        let has_hidden = ["weight", "bias"].iter().any(|part| file.contains(&format!("{}.{part}", head.hidden)));
+    pub fn weights_with_new_head(&self, head: HeadConfig, seed: u64, device: &Device) -> Result<Weights> {
+        let (file, config) = (self.tensors()?, self.with_head(head));
+        let names = HeadNames::of(&config);
+        let inner = || names.hidden.into_iter().chain(names.norm);
+        let has_inner =
+            inner().any(|module| ["weight", "bias"].iter().any(|part| file.contains(&format!("{module}.{part}"))));
         let is_new = |name: &str| {
             let module = name.rsplit_once('.').map_or(name, |(module, _)| module);
-            module == head.output || (module == head.hidden && !has_hidden)
+            module == names.output || (!has_inner && inner().any(|inner| inner == module))
         };
-        let mut config = (*self.config).clone();
-        config.labels = labels;
         Weights::load(config, FileSource { file: &file, device }, is_new, seed)
+    }
+
+    /// A model of this shape in which every tensor is new. Load its pretrained form first, which checks that shape.
+    ///
+    /// # Errors
+    /// If the checkpoint's tensor file cannot be opened.
+    pub fn random_weights(&self, head: HeadConfig, seed: u64, device: &Device) -> Result<Weights> {
+        Weights::load(self.with_head(head), FileSource { file: &self.tensors()?, device }, |_| true, seed)
+    }
+
+    fn with_head(&self, head: HeadConfig) -> Config {
+        let mut config = (*self.config).clone();
+        config.head = head;
+        config
     }
 
     fn tensors(&self) -> Result<TensorFile> {
@@ -87,7 +116,7 @@ impl Checkpoint {
 
     fn require_classifier(&self) -> Result<()> {
         let Some(reason) = self.config.other_task() else { return Ok(()) };
-        let problem = format!("does not pick one class for each text: {reason}. Fine-tune it on labelled texts first.");
+        let problem = format!("is not a classifier: {reason}. Fine-tune it on labelled texts first.");
         Err(Error::new(self.files.name(), problem))
     }
 }
@@ -99,14 +128,24 @@ impl Checkpoint {
 pub fn save(folder: &Path, weights: &Weights, tokenizer: &Tokenizer) -> Result<()> {
     write_json(&folder.join(CONFIG), &weights.config().to_json())?;
     tokenizer.save(folder, weights.config())?;
-    let matrices = weights.matrices().map(|(name, matrix)| (name, Saved::new(matrix)));
-    let tensors = matrices.chain(weights.vectors().map(|(name, vector)| (name, Saved::new(vector))));
-    let (path, metadata) = (folder.join(SAFETENSORS), [("format".into(), "pt".into())].into());
-    safetensors::serialize_to_file(tensors, Some(metadata), &path).map_err(|error| Error::unwritable(&path, error))?;
-    // That goes through a temporary file, which only its owner may read.
-    let rights =
-        folder.join(CONFIG).metadata().and_then(|config| std::fs::set_permissions(&path, config.permissions()));
-    rights.map_err(|error| Error::unwritable(&path, error))
+    save_tensors(&folder.join(SAFETENSORS), weights)
+}
+
+/// Writes a model's tensors alone, as safetensors.
+///
+/// # Errors
+/// If the file cannot be written.
+pub fn save_tensors(path: &Path, weights: &Weights) -> Result<()> {
+    let matrices =
+        weights.matrices().map(|(name, matrix)| (name, Saved::new(weights.stored_shape(name, matrix.dims()), matrix)));
+    let tensors =
+        matrices.chain(weights.vectors().map(|(name, vector)| (name, Saved::new(vector.dims().into(), vector))));
+    let unwritable = |error| Error::unwritable(path, error);
+    // The library renames a temporary file into place, which only its owner may read.
+    let rights = std::fs::File::create(path).and_then(|file| file.metadata()).map_err(unwritable)?.permissions();
+    safetensors::serialize_to_file(tensors, Some([("format".into(), "pt".into())].into()), path)
+        .map_err(|error| Error::unwritable(path, error))?;
+    std::fs::set_permissions(path, rights).map_err(unwritable)
 }
 
 /// A tensor that comes to the host only while it is written.
@@ -116,8 +155,8 @@ struct Saved {
 }
 
 impl Saved {
-    fn new<const D: usize>(tensor: Tensor<D>) -> Self {
-        Self { shape: tensor.dims().to_vec(), values: tensor.inner().reshape([-1]) }
+    fn new<const D: usize>(shape: Vec<usize>, tensor: Tensor<D>) -> Self {
+        Self { shape, values: tensor.inner().reshape([-1]) }
     }
 }
 

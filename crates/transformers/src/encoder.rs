@@ -1,51 +1,80 @@
 //! The encoder, written once over the fused operations.
 
-use crate::{Config, Family, Result, Tokens, source::Source};
+use crate::{
+    Config, Family, Result, Tokens,
+    deberta::{Convolution, PositionTable},
+    layer::Layer,
+    positions::Positioning,
+    source::{Parts, Source},
+};
 use burn::Tensor;
 use rayon::prelude::*;
-use std::sync::Arc;
-use ue_kernels::{Attention, Dense, Dropout, Embedding, Engine, FeedForward, Packing, Queries};
+use std::{collections::HashMap, sync::Arc};
+use ue_kernels::{Dense, Dropout, Embedding, Norm, Packing, Positions, Queries, Rotations, indices};
 
 pub(crate) struct Encoder {
     embedding: Embedding,
     /// ELECTRA-small widens its embeddings.
     projection: Option<Dense>,
-    layers: Vec<(Attention, FeedForward)>,
+    layers: Vec<Layer>,
+    position_table: Option<PositionTable>,
+    convolution: Option<Convolution>,
+    /// After layers that have their norms first.
+    final_norm: Option<Norm>,
     /// Each token id's row, when the word table is cut down for training.
     pub word_rows: Option<Arc<[usize]>>,
 }
 
-pub(crate) fn word_table(family: Family) -> String {
-    format!("{}embeddings.word_embeddings.weight", family.prefix())
-}
-
 impl Encoder {
-    pub fn assemble(config: &Config, source: &impl Source, engine: Engine) -> Result<Self> {
-        let layers = (0..config.layers).into_par_iter().map(|number| layer(config, source, engine, number));
-        let (embedding, layers) = rayon::join(|| embedding(config, source, engine), || layers.collect::<Vec<_>>());
-        let projection = (config.embedding != config.hidden).then(|| {
-            let name = format!("{}embeddings_project", config.family.prefix());
-            source.dense(&name, [config.hidden, config.embedding], engine)
-        });
+    pub fn assemble(parts: &Parts<impl Source>) -> Result<Self> {
+        let config = parts.config;
+        let layers = (0..config.layers).into_par_iter().map(|number| Layer::assemble(parts, number));
+        let (embedding, layers) = rayon::join(|| embedding(parts), || layers.collect::<Vec<_>>());
+        let (embedding, layers) = (embedding?, layers.into_iter().collect::<Result<Vec<_>>>()?);
+        let projection = || parts.dense("electra.embeddings_project", [config.hidden, config.embedding], true);
+        let relative = if let Positioning::Relative(settings) = config.positioning { Some(settings) } else { None };
         Ok(Self {
-            embedding: embedding?,
-            projection: projection.transpose()?,
-            layers: layers.into_iter().collect::<Result<_>>()?,
+            embedding,
+            projection: (config.embedding != config.hidden).then(projection).transpose()?,
+            position_table: relative.map(|settings| PositionTable::assemble(parts, settings, &layers)).transpose()?,
+            convolution: relative
+                .and_then(|settings| settings.convolution)
+                .map(|shape| Convolution::assemble(parts, shape))
+                .transpose()?,
+            final_norm: (config.family == Family::ModernBert)
+                .then(|| parts.norm("model.final_norm", config.hidden))
+                .transpose()?,
+            layers,
             word_rows: None,
         })
     }
 
     /// The last layer's vectors of the wanted tokens.
     pub fn forward(&self, config: &Config, texts: &[&Tokens], packing: &Packing, wanted: Queries) -> Tensor<2> {
-        let mut x = self.embedding.forward(self.table_rows(config, texts), packing);
-        if let Some(projection) = &self.projection {
-            x = projection.forward(x);
+        let embeddings = self.embedding.forward(self.table_rows(config, texts), packing);
+        let mut x = self.projection.iter().fold(embeddings, |x, projection| projection.forward(x));
+        let (longest, mut rotations) = (packing.longest(), HashMap::new());
+        for (number, layer) in self.layers.iter().enumerate() {
+            let positions = match (&config.positioning, &self.position_table) {
+                (_, Some(table)) => table.positions(number, layer, longest),
+                (Positioning::Rotary(layers), _) => {
+                    let ((theta, window), width) = (layers[number], config.hidden / config.heads);
+                    let rotations =
+                        rotations.entry(theta.to_bits()).or_insert_with(|| Rotations::new(theta, width, longest));
+                    Positions::Rotary { rotations: rotations.clone(), window }
+                }
+                _ => Positions::Absolute,
+            };
+            let convolution = self.convolution.as_ref().filter(|_| number == 0);
+            let queries = if number + 1 == self.layers.len() && convolution.is_none() { wanted } else { Queries::All };
+            let attended = layer.attention.forward(x.clone(), packing, queries, &positions);
+            let output = layer.feed_forward.forward(attended, &queries.of(packing));
+            x = convolution.iter().fold(output, |output, convolution| convolution.forward(x.clone(), output, packing));
         }
-        for (number, (attention, feed_forward)) in self.layers.iter().enumerate() {
-            let queries = if number + 1 == self.layers.len() { wanted } else { Queries::All };
-            x = feed_forward.forward(attention.forward(x, packing, queries), &queries.of(packing));
+        if x.dims()[0] != wanted.of(packing).rows() {
+            x = x.clone().select(0, indices(packing.starts().iter().copied(), &x.device()));
         }
-        x
+        self.final_norm.iter().fold(x, |x, norm| norm.forward(x))
     }
 
     /// Each token's row in the word, position and segment tables.
@@ -63,46 +92,26 @@ impl Encoder {
                 next += usize::from(padding != Some(id));
             }
         }
-        [words, positions, segments].into_iter().take(self.embedding.tables.len()).collect()
+        let tables = [(words, true), (positions, config.positioning.has_table()), (segments, config.segments > 0)];
+        tables.into_iter().filter_map(|(rows, present)| present.then_some(rows)).collect()
     }
 }
 
-fn embedding(config: &Config, source: &impl Source, engine: Engine) -> Result<Embedding> {
+fn embedding(parts: &Parts<impl Source>) -> Result<Embedding> {
+    let config = parts.config;
     let name = |part: &str| format!("{}embeddings.{part}", config.family.prefix());
     let tables = [
-        (word_table(config.family), config.vocabulary),
-        (name("position_embeddings.weight"), config.positions),
+        (config.family.word_table(), config.vocabulary),
+        (name("position_embeddings.weight"), if config.positioning.has_table() { config.positions } else { 0 }),
         (name("token_type_embeddings.weight"), config.segments),
     ];
     let tables = tables.into_iter().filter(|&(_, rows)| rows > 0);
     Ok(Embedding {
-        tables: tables.map(|(name, rows)| source.tensor(&name, [rows, config.embedding])).collect::<Result<_>>()?,
-        norm: source.norm(&name("LayerNorm"), config.embedding, config.epsilon, engine)?,
-        dropout: Dropout { rate: config.hidden_dropout, site: 0 },
+        tables: tables
+            .map(|(name, rows)| parts.source.tensor(&name, [rows, config.embedding]))
+            .collect::<Result<_>>()?,
+        norm: parts
+            .norm(&name(if config.family == Family::ModernBert { "norm" } else { "LayerNorm" }), config.embedding)?,
+        dropout: Dropout { rate: config.dropout.embedding, site: 0 },
     })
-}
-
-fn layer(config: &Config, source: &impl Source, engine: Engine, number: usize) -> Result<(Attention, FeedForward)> {
-    let (names, hidden) = (config.family.layer(), config.hidden);
-    let name = |part: &str| format!("{}{}.{number}.{part}", config.family.prefix(), names.stack);
-    let dense = |part, outputs, inputs| source.dense(&name(part), [outputs, inputs], engine);
-    let norm = |part| source.norm(&name(part), hidden, config.epsilon, engine);
-    let dropout = |rate, place: u64| Dropout { rate, site: 3 * number as u64 + place };
-    let [query, key, value] = names.projections.map(|part| dense(part, hidden, hidden));
-    let attention = Attention {
-        projections: [query?, key?, value?],
-        heads: config.heads,
-        weight_dropout: dropout(config.attention_dropout, 1),
-        output: dense(names.output, hidden, hidden)?,
-        output_dropout: dropout(if config.family == Family::DistilBert { 0.0 } else { config.hidden_dropout }, 2),
-        norm: norm(names.attention_norm)?,
-    };
-    let feed_forward = FeedForward {
-        expand: dense(names.expand, config.inner, hidden)?,
-        activation: config.activation,
-        contract: dense(names.contract, hidden, config.inner)?,
-        dropout: dropout(config.hidden_dropout, 3),
-        norm: norm(names.feed_forward_norm)?,
-    };
-    Ok((attention, feed_forward))
 }

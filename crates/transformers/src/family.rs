@@ -1,6 +1,4 @@
-//! What sets the families apart: mostly the names of their tensors.
-
-use crate::head::HeadActivation;
+//! What sets the families apart in their checkpoints: the names of their tensors.
 
 /// A kind of encoder, as a checkpoint's `model_type` names it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,12 +13,18 @@ pub enum Family {
     Roberta,
     /// XLM-R, which is RoBERTa with another tokenizer.
     XlmRoberta,
+    /// The first DeBERTa.
+    Deberta,
+    /// DeBERTa v2 and v3.
+    DebertaV2,
+    /// ModernBERT.
+    ModernBert,
 }
 
 /// The parts of one layer, below `{stack}.{number}.`.
 pub(crate) struct LayerNames {
     pub stack: &'static str,
-    pub projections: [&'static str; 3],
+    pub projections: Projections,
     pub output: &'static str,
     pub attention_norm: &'static str,
     pub expand: &'static str,
@@ -28,16 +32,34 @@ pub(crate) struct LayerNames {
     pub feed_forward_norm: &'static str,
 }
 
-/// A classification head: `logits = output(dropout(activation(hidden(x))))`.
-pub(crate) struct HeadLayout {
-    pub drops_input: bool,
-    pub hidden: &'static str,
-    pub activation: HeadActivation,
-    pub output: &'static str,
+/// How the query, key and value projections are stored.
+pub(crate) enum Projections {
+    Separate([&'static str; 3]),
+    /// One matrix, the three one below the other.
+    Stacked(&'static str),
+    /// One matrix with the three of each head together, and biases for the queries and the values alone.
+    ByHead {
+        weight: &'static str,
+        query_bias: &'static str,
+        value_bias: &'static str,
+    },
 }
 
+const BERT_LAYER: LayerNames = LayerNames {
+    stack: "encoder.layer",
+    projections: Projections::Separate(["attention.self.query", "attention.self.key", "attention.self.value"]),
+    output: "attention.output.dense",
+    attention_norm: "attention.output.LayerNorm",
+    expand: "intermediate.dense",
+    contract: "output.dense",
+    feed_forward_norm: "output.LayerNorm",
+};
+
 impl Family {
-    pub(crate) const ALL: [Self; 5] = [Self::Bert, Self::Electra, Self::DistilBert, Self::Roberta, Self::XlmRoberta];
+    pub(crate) const ALL: [Self; 8] = {
+        use Family::*;
+        [Bert, Electra, DistilBert, Roberta, XlmRoberta, Deberta, DebertaV2, ModernBert]
+    };
 
     /// The `model_type`, the prefix of the encoder's tensors, and the stem of the Python classes.
     pub(crate) fn names(self) -> (&'static str, &'static str, &'static str) {
@@ -47,6 +69,9 @@ impl Family {
             Self::DistilBert => ("distilbert", "distilbert.", "DistilBert"),
             Self::Roberta => ("roberta", "roberta.", "Roberta"),
             Self::XlmRoberta => ("xlm-roberta", "roberta.", "XLMRoberta"),
+            Self::Deberta => ("deberta", "deberta.", "Deberta"),
+            Self::DebertaV2 => ("deberta-v2", "deberta.", "DebertaV2"),
+            Self::ModernBert => ("modernbert", "model.", "ModernBert"),
         }
     }
 
@@ -59,37 +84,54 @@ impl Family {
         matches!(self, Self::Roberta | Self::XlmRoberta)
     }
 
+    pub(crate) fn is_deberta(self) -> bool {
+        matches!(self, Self::Deberta | Self::DebertaV2)
+    }
+
+    pub(crate) fn word_table(self) -> String {
+        format!(
+            "{}embeddings.{}_embeddings.weight",
+            self.prefix(),
+            if self == Self::ModernBert { "tok" } else { "word" }
+        )
+    }
+
     pub(crate) fn layer(self) -> LayerNames {
         match self {
+            Self::Bert | Self::Electra | Self::Roberta | Self::XlmRoberta => BERT_LAYER,
             Self::DistilBert => LayerNames {
                 stack: "transformer.layer",
-                projections: ["attention.q_lin", "attention.k_lin", "attention.v_lin"],
+                projections: Projections::Separate(["attention.q_lin", "attention.k_lin", "attention.v_lin"]),
                 output: "attention.out_lin",
                 attention_norm: "sa_layer_norm",
                 expand: "ffn.lin1",
                 contract: "ffn.lin2",
                 feed_forward_norm: "output_layer_norm",
             },
-            _ => LayerNames {
-                stack: "encoder.layer",
-                projections: ["attention.self.query", "attention.self.key", "attention.self.value"],
-                output: "attention.output.dense",
-                attention_norm: "attention.output.LayerNorm",
-                expand: "intermediate.dense",
-                contract: "output.dense",
-                feed_forward_norm: "output.LayerNorm",
+            Self::Deberta => {
+                let (query_bias, value_bias) = ("attention.self.q_bias", "attention.self.v_bias");
+                LayerNames {
+                    projections: Projections::ByHead {
+                        weight: "attention.self.in_proj.weight",
+                        query_bias,
+                        value_bias,
+                    },
+                    ..BERT_LAYER
+                }
+            }
+            Self::DebertaV2 => {
+                let names = ["attention.self.query_proj", "attention.self.key_proj", "attention.self.value_proj"];
+                LayerNames { projections: Projections::Separate(names), ..BERT_LAYER }
+            }
+            Self::ModernBert => LayerNames {
+                stack: "layers",
+                projections: Projections::Stacked("attn.Wqkv"),
+                output: "attn.Wo",
+                attention_norm: "attn_norm",
+                expand: "mlp.Wi",
+                contract: "mlp.Wo",
+                feed_forward_norm: "mlp_norm",
             },
         }
-    }
-
-    pub(crate) fn head(self) -> HeadLayout {
-        use HeadActivation::{Gelu, Relu, Tanh};
-        let (drops_input, hidden, activation, output) = match self {
-            Self::Bert => (false, "bert.pooler.dense", Tanh, "classifier"),
-            Self::DistilBert => (false, "pre_classifier", Relu, "classifier"),
-            Self::Electra => (true, "classifier.dense", Gelu, "classifier.out_proj"),
-            Self::Roberta | Self::XlmRoberta => (true, "classifier.dense", Tanh, "classifier.out_proj"),
-        };
-        HeadLayout { drops_input, hidden, activation, output }
     }
 }

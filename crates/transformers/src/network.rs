@@ -1,29 +1,41 @@
-use crate::{Config, Result, Tokens, encoder::Encoder, head::Head, source::Source};
-use burn::Tensor;
+use crate::{
+    Config, Result, Task, Tokens,
+    encoder::Encoder,
+    head::Head,
+    source::{Parts, Source},
+};
+use burn::tensor::{Tensor, TensorData};
 use std::sync::Arc;
-use ue_kernels::{Engine, Packing, Queries, dropout::Key};
+use ue_kernels::{Engine, Packing, Queries, dropout::Key, indices};
 
-/// A classifier whose weights are prepared for one engine. It is immutable, and training and prediction both run it.
+/// A model whose weights are prepared for one engine. It is immutable, and training and prediction both run it.
+///
+/// Its outputs have one row for each item: a text, or for [`Task::Tokens`] each of a text's `words`.
 pub struct Network {
     config: Arc<Config>,
     pub(crate) encoder: Encoder,
     head: Head,
 }
 
-/// What a [`Network`] makes of a batch, one row for each text.
+/// The encoder's vectors of a batch's items.
+pub struct Encoded {
+    /// `[items, hidden]`.
+    pub vectors: Tensor<2>,
+    items: Packing,
+}
+
+/// What the head makes of them.
 pub struct Output {
-    /// `[texts, hidden]`: the last layer's vector of the first token.
-    pub encoded: Tensor<2>,
-    /// `[texts, hidden]`: the head's activations, which the output layer reads.
+    /// `[items, hidden]`: what the output layer reads.
     pub features: Tensor<2>,
-    /// `[texts, classes]`.
-    pub logits: Tensor<2>,
+    /// `[items, classes]`, if the head has an output layer.
+    pub logits: Option<Tensor<2>>,
 }
 
 impl Network {
     pub(crate) fn assemble(config: &Arc<Config>, source: &impl Source, engine: Engine) -> Result<Self> {
-        let encoder = Encoder::assemble(config, source, engine)?;
-        Ok(Self { config: config.clone(), encoder, head: Head::assemble(config, source, engine)? })
+        let parts = Parts { config, source, engine };
+        Ok(Self { config: config.clone(), encoder: Encoder::assemble(&parts)?, head: Head::assemble(&parts)? })
     }
 
     /// The model's shape and labels.
@@ -31,16 +43,51 @@ impl Network {
         &self.config
     }
 
-    /// Runs one or more texts from the model's own tokenizer. With one key for each text every dropout layer is on, and
-    /// a text's masks follow from its key alone.
-    pub fn forward(&self, texts: &[&Tokens], dropout: Option<&[Key]>) -> Output {
+    /// Runs the encoder on one or more texts from the model's own tokenizer. With one key for each text every dropout
+    /// layer is on, the head's too, and a text's masks follow from its key alone.
+    ///
+    /// # Panics
+    /// For [`Task::Tokens`], if a text has no `words`.
+    pub fn encode(&self, texts: &[&Tokens], dropout: Option<&[Key]>) -> Encoded {
         let mut packing = Packing::new(texts.iter().map(|text| text.ids.len()));
         if let Some(keys) = dropout {
             packing = packing.with_dropout(keys.iter().copied());
         }
-        let encoded = self.encoder.forward(&self.config, texts, &packing, Queries::First);
-        let packing = packing.first_tokens();
-        let features = self.head.features(encoded.clone(), &packing);
-        Output { encoded, logits: self.head.logits(features.clone(), &packing), features }
+        let encode = |wanted| self.encoder.forward(&self.config, texts, &packing, wanted);
+        if self.config.head.task == Task::Tokens {
+            let all = encode(Queries::All);
+            let rows = texts
+                .iter()
+                .zip(packing.starts())
+                .flat_map(|(text, start)| text.words.iter().map(move |at| start + at));
+            let rows = indices(rows, &all.device());
+            return Encoded {
+                vectors: all.select(0, rows),
+                items: packing.with_lengths(texts.iter().map(|text| text.words.len())),
+            };
+        }
+        let vectors =
+            if self.config.mean_pooling { means(encode(Queries::All), &packing) } else { encode(Queries::First) };
+        Encoded { vectors, items: packing.first_tokens() }
     }
+
+    /// Runs the head.
+    pub fn head(&self, Encoded { vectors, items }: Encoded) -> Output {
+        let features = self.head.features(vectors, &items);
+        Output { logits: self.head.logits(features.clone(), &items), features }
+    }
+
+    /// [`encode`](Self::encode), then [`head`](Self::head).
+    pub fn forward(&self, texts: &[&Tokens], dropout: Option<&[Key]>) -> Output {
+        self.head(self.encode(texts, dropout))
+    }
+}
+
+/// Each text's mean vector.
+fn means(x: Tensor<2>, packing: &Packing) -> Tensor<2> {
+    let mut shares = vec![0.0; packing.texts() * packing.rows()];
+    for (text, shares) in shares.chunks_mut(packing.rows()).enumerate() {
+        shares[packing.text(text)].fill(1.0 / packing.text(text).len() as f32);
+    }
+    Tensor::from_data(TensorData::new(shares, [packing.texts(), packing.rows()]), &x.device()).matmul(x)
 }

@@ -24,7 +24,7 @@ pub(crate) struct TensorFile {
 
 struct Entry {
     shape: Vec<usize>,
-    /// `None` for a type that safetensors' names are not needed for.
+    /// `None` for a pickled tensor that is not of a float type.
     dtype: Option<Dtype>,
     location: Location,
 }
@@ -37,13 +37,12 @@ enum Location {
 impl TensorFile {
     /// `prefix` is the family's, which a tensor's name may have or lack.
     pub fn open(files: &ModelFiles, prefix: &'static str) -> Result<Self> {
-        let (entries, path) = if let Some(path) = files.find(SAFETENSORS)? {
-            (safetensors_entries(&path), path)
-        } else if let Some(path) = files.find(PICKLE)? {
-            (pickle_entries(&path), path)
-        } else {
-            return Err(files.missing(&format!("{SAFETENSORS} or {PICKLE}")));
-        };
+        let path = files.find(SAFETENSORS)?.map_or_else(|| files.find(PICKLE), |path| Ok(Some(path)))?;
+        Self::at(path.ok_or_else(|| files.missing(&format!("{SAFETENSORS} or {PICKLE}")))?, prefix)
+    }
+
+    pub fn at(path: PathBuf, prefix: &'static str) -> Result<Self> {
+        let entries = if path.ends_with(PICKLE) { pickle_entries(&path) } else { safetensors_entries(&path) };
         let entries = entries.map_err(|error| Error::damaged(&path, error))?;
         let entries = entries.into_iter().map(|(name, entry)| (plain_name(&name, prefix), entry)).collect();
         Ok(Self { path, prefix, entries })

@@ -6,8 +6,8 @@ use crate::{
     vocabulary::{self, SETTINGS, Settings, TOKENIZER},
 };
 use serde_json::{Map, json};
-use std::path::Path;
-use tokenizers::{Encoding, PostProcessor, TruncationDirection};
+use std::{ops::Range, path::Path};
+use tokenizers::{Encoding, PostProcessor, Token, TruncationDirection};
 use ue_kernels::dropout::Key;
 
 const DEFAULT_LIMIT: usize = 512;
@@ -21,6 +21,8 @@ pub struct Tokens {
     pub ids: Vec<u32>,
     /// For each token, 1 if it belongs to the second text and the model marks that, else 0.
     pub segments: Vec<u32>,
+    /// The positions of the tokens that stand for words, when words are labelled.
+    pub words: Vec<usize>,
     /// Whether the text was cut.
     pub truncated: bool,
 }
@@ -69,11 +71,62 @@ impl Tokenizer {
     /// # Errors
     /// If the tokenizer fails, or gives a token that the model lacks.
     pub fn encode(&self, first: &str, second: Option<&str>) -> Result<Tokens> {
-        let refuse = |problem: String| Error::new(&self.model, format!("{problem}. Use the model's own tokenizer."));
-        let tokens = self.try_encode(first, second).map_err(|error| refuse(format!("tokenising failed ({error})")))?;
-        match tokens.ids.iter().find(|&&id| id as usize >= self.vocabulary) {
-            Some(id) => Err(refuse(format!("its tokenizer gave the id {id}, but the model has {}", self.vocabulary))),
-            None => Ok(tokens),
+        self.try_encode(first, second).map_err(|error| self.failed(&error))
+    }
+
+    /// Tokenises a text of any length into overlapping windows. `words` are rising byte ranges of it. Each is in the
+    /// `words` of exactly one window, by its first token, with at least an eighth of the window on either side of it.
+    ///
+    /// # Errors
+    /// As for [`encode`](Self::encode).
+    pub fn encode_words(&self, text: &str, words: &[Range<usize>]) -> Result<Vec<Tokens>> {
+        self.try_encode_words(text, words).map_err(|error| self.failed(&error))
+    }
+
+    fn failed(&self, cause: &tokenizers::Error) -> Error {
+        Error::new(&self.model, format!("tokenising failed ({cause}). Use the model's own tokenizer."))
+    }
+
+    fn try_encode_words(&self, text: &str, words: &[Range<usize>]) -> tokenizers::Result<Vec<Tokens>> {
+        // With a space in front, a byte-level vocabulary reads the first word as it does the others.
+        let encoding = self.inner.encode(format!(" {text}"), false)?;
+        let (ids, room) = (encoding.get_ids(), self.max_tokens - self.special_count(false));
+        let first_token = |word: &Range<usize>| {
+            let first = encoding.get_offsets().partition_point(|&(_, end)| end <= word.start + 1);
+            // The space before a word is its first token when the vocabulary cannot join it to the letters.
+            let after_space = word.start == 0 || text.as_bytes()[word.start - 1] == b' ';
+            first - usize::from(after_space && first > 0 && encoding.get_offsets()[first - 1].0 >= word.start)
+        };
+        let firsts: Vec<usize> = words.iter().map(|word| first_token(word).min(ids.len().saturating_sub(1))).collect();
+
+        let (margin, mut rest, mut windows) = (room / 8, &firsts[..], Vec::new());
+        while let Some(first) = rest.first() {
+            let start = first.saturating_sub(margin).min(ids.len().saturating_sub(room));
+            let end = ids.len().min(start + room);
+            let taken = if end == ids.len() {
+                rest.len()
+            } else {
+                rest.iter().take_while(|&&token| token < end - margin).count()
+            };
+            let pieces = ids[start..end].iter().map(|&id| Token::new(id, String::new(), (0, 0))).collect();
+            let whole = self.inner.post_process(Encoding::from_tokens(pieces, 0), None, true)?;
+            let opening = whole.get_special_tokens_mask().iter().position(|&special| special == 0).unwrap_or(0);
+            windows.push(self.tokens(
+                &whole,
+                rest[..taken].iter().map(|token| opening + token - start).collect(),
+                false,
+            )?);
+            rest = &rest[taken..];
+        }
+        Ok(windows)
+    }
+
+    fn tokens(&self, whole: &Encoding, words: Vec<usize>, truncated: bool) -> tokenizers::Result<Tokens> {
+        match whole.get_ids().iter().find(|&&id| id as usize >= self.vocabulary) {
+            Some(id) => Err(format!("it gave the id {id}, but the model has {}", self.vocabulary).into()),
+            None => {
+                Ok(Tokens { ids: whole.get_ids().to_vec(), segments: whole.get_type_ids().to_vec(), words, truncated })
+            }
         }
     }
 
@@ -95,8 +148,7 @@ impl Tokenizer {
                 text.take_overflowing();
             }
         }
-        let whole = self.inner.post_process(first, second, true)?;
-        Ok(Tokens { ids: whole.get_ids().to_vec(), segments: whole.get_type_ids().to_vec(), truncated })
+        self.tokens(&self.inner.post_process(first, second, true)?, Vec::new(), truncated)
     }
 
     /// More than `count` tokens of the text, or all of them, without reading far past that point.

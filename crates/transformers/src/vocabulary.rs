@@ -1,6 +1,6 @@
 //! Builds the tokenizer that Python would from a checkpoint's files.
 
-use crate::{Error, ModelFiles, Result};
+use crate::{Error, ModelFiles, Result, sentence_piece};
 use serde_json::{Map, Value};
 use std::path::Path;
 use tokenizers::{
@@ -51,11 +51,15 @@ pub(crate) fn load(files: &ModelFiles, settings: &Settings) -> Result<Tokenizer>
         (word_piece(&path, settings), path)
     } else if let (Some(path), Some(merges)) = (files.find("vocab.json")?, files.find("merges.txt")?) {
         (byte_pairs(&path, &merges, settings), path)
+    } else if let Some(path) = files.find("spm.model")? {
+        (pieces(&path, settings), path)
     } else {
-        return Err(files.missing("tokenizer.json, vocab.txt, or vocab.json with merges.txt"));
+        return Err(files.missing("tokenizer.json, vocab.txt, spm.model, or vocab.json with merges.txt"));
     };
     let added = files.json("added_tokens.json")?.unwrap_or_default();
-    built.and_then(|built| with_added_tokens(built, settings, added)).map_err(|error| Error::damaged(&path, error))
+    built
+        .and_then(|built| with_added_tokens(with_delimiters(built, settings)?, settings, added))
+        .map_err(|error| Error::damaged(&path, error))
 }
 
 fn whole(path: &Path, settings: &Settings) -> tokenizers::Result<Tokenizer> {
@@ -79,11 +83,8 @@ fn word_piece(path: &Path, settings: &Settings) -> tokenizers::Result<Tokenizer>
     let (chinese, lowercase) = (settings.flag("tokenize_chinese_chars"), settings.flag("do_lower_case"));
     let normalizer =
         BertNormalizer::new(true, chinese.unwrap_or(true), settings.flag("strip_accents"), lowercase.unwrap_or(true));
-    let [start, separator] = delimiters(&tokenizer, settings)?;
     tokenizer.with_normalizer(Some(normalizer))?;
-    tokenizer
-        .with_pre_tokenizer(Some(BertPreTokenizer))
-        .with_post_processor(Some(BertProcessing::new(separator, start)));
+    tokenizer.with_pre_tokenizer(Some(BertPreTokenizer));
     Ok(tokenizer)
 }
 
@@ -91,22 +92,33 @@ fn byte_pairs(vocabulary: &Path, merges: &Path, settings: &Settings) -> tokenize
     let mut tokenizer =
         Tokenizer::new(BPE::from_file(&vocabulary.to_string_lossy(), &merges.to_string_lossy()).build()?);
     let prefix_space = settings.flag("add_prefix_space").unwrap_or(false);
-    let [start, separator] = delimiters(&tokenizer, settings)?;
     tokenizer
         .with_pre_tokenizer(Some(ByteLevel::new(prefix_space, true, true)))
-        .with_decoder(Some(ByteLevel::default()))
-        .with_post_processor(Some(RobertaProcessing::new(separator, start).add_prefix_space(prefix_space)));
+        .with_decoder(Some(ByteLevel::default()));
     Ok(tokenizer)
 }
 
-/// The tokens that open and close a text.
-fn delimiters(tokenizer: &Tokenizer, settings: &Settings) -> tokenizers::Result<[(String, u32); 2]> {
-    match settings.special_tokens(tokenizer).as_slice() {
-        [("cls_token", start, start_id), ("sep_token", end, end_id), ..] => {
-            Ok([(start.clone(), *start_id), (end.clone(), *end_id)])
-        }
-        _ => Err("it lacks the tokens that open and close a text".into()),
+fn pieces(path: &Path, settings: &Settings) -> tokenizers::Result<Tokenizer> {
+    let mut tokenizer =
+        sentence_piece::unigram(&std::fs::read(path)?, settings.flag("do_lower_case").unwrap_or(false))?;
+    tokenizer.add_special_tokens([AddedToken::from("[MASK]", true)])?;
+    Ok(tokenizer)
+}
+
+/// Adds the tokens that open and close a text. RoBERTa's vocabulary comes with two of the latter inside a pair.
+fn with_delimiters(mut tokenizer: Tokenizer, settings: &Settings) -> tokenizers::Result<Tokenizer> {
+    let [("cls_token", start, start_id), ("sep_token", end, end_id), ..] = &settings.special_tokens(&tokenizer)[..]
+    else {
+        return Err("it lacks the tokens that open and close a text".into());
+    };
+    let (start, end) = ((start.clone(), *start_id), (end.clone(), *end_id));
+    if start.0 == "<s>" {
+        let prefix_space = settings.flag("add_prefix_space").unwrap_or(false);
+        tokenizer.with_post_processor(Some(RobertaProcessing::new(end, start).add_prefix_space(prefix_space)));
+    } else {
+        tokenizer.with_post_processor(Some(BertProcessing::new(end, start)));
     }
+    Ok(tokenizer)
 }
 
 /// `added` maps the tokens that a fine-tuner appended to the vocabulary to their ids.

@@ -2,7 +2,7 @@
 
 use crate::{
     Config, Error, Network, Result,
-    encoder::word_table,
+    head::HeadNames,
     source::{FileSource, Source},
 };
 use burn::{
@@ -37,6 +37,8 @@ pub struct Weights {
 #[derive(Clone, Copy, Debug)]
 enum Place {
     Matrix(usize),
+    /// A convolution's kernel, held as a matrix, and its width.
+    Kernel(usize, usize),
     Vector(usize),
 }
 
@@ -58,7 +60,12 @@ impl Weights {
         Network::assemble(&config, &recorder, Engine::PORTABLE)?;
         let (mut matrices, mut vectors, mut places) = (Vec::new(), Vec::new(), BTreeMap::new());
         for (name, data) in recorder.seen.into_inner().expect("no recording thread panicked") {
-            if data.rank() == 2 {
+            if let [outputs, inputs, width] = data.shape()[..] {
+                places.insert(name, Place::Kernel(matrices.len(), width));
+                matrices.push(Param::from_tensor(
+                    Tensor::<3>::from_data(data, recorder.file.device).reshape([outputs, inputs * width]),
+                ));
+            } else if data.rank() == 2 {
                 places.insert(name, Place::Matrix(matrices.len()));
                 matrices.push(Param::from_data(data, recorder.file.device));
             } else {
@@ -84,7 +91,7 @@ impl Weights {
     /// Each matrix with its Hugging Face name.
     pub fn matrices(&self) -> impl Iterator<Item = (&str, Tensor<2>)> {
         self.places.iter().filter_map(|(name, place)| match *place {
-            Place::Matrix(index) => Some((name.as_str(), self.matrices[index].val())),
+            Place::Matrix(index) | Place::Kernel(index, _) => Some((name.as_str(), self.matrices[index].val())),
             Place::Vector(_) => None,
         })
     }
@@ -93,8 +100,36 @@ impl Weights {
     pub fn vectors(&self) -> impl Iterator<Item = (&str, Tensor<1>)> {
         self.places.iter().filter_map(|(name, place)| match *place {
             Place::Vector(index) => Some((name.as_str(), self.vectors[index].val())),
-            Place::Matrix(_) => None,
+            Place::Matrix(_) | Place::Kernel(..) => None,
         })
+    }
+
+    /// A matrix's shape in a checkpoint.
+    pub(crate) fn stored_shape(&self, name: &str, [outputs, inputs]: [usize; 2]) -> Vec<usize> {
+        match self.places[name] {
+            Place::Kernel(_, width) => vec![outputs, inputs / width, width],
+            _ => vec![outputs, inputs],
+        }
+    }
+
+    /// The `[classes, hidden]` weight and the bias of the head's output layer, if it has one.
+    pub fn output_layer(&self) -> Option<(Tensor<2>, Tensor<1>)> {
+        let name = HeadNames::of(&self.config).output;
+        self.tensor(&format!("{name}.weight"), [0; 2]).ok().zip(self.tensor(&format!("{name}.bias"), [0]).ok())
+    }
+
+    /// For each parameter, in the order in which the module visits them, whether it belongs to the output layer.
+    pub fn output_parameters(&self) -> Vec<bool> {
+        let layer = HeadNames::of(&self.config).output;
+        let names = self.matrices().map(|(name, _)| name).chain(self.vectors().map(|(name, _)| name));
+        names.map(|name| name.rsplit_once('.').is_some_and(|(module, _)| module == layer)).collect()
+    }
+
+    /// The weight of the head's hidden layer, if it has one, to read or to replace.
+    pub fn head_weight(&mut self) -> Option<&mut Param<Tensor<2>>> {
+        let name = format!("{}.weight", HeadNames::of(&self.config).hidden?);
+        let Place::Matrix(index) = self.places[&name] else { return None };
+        Some(&mut self.matrices[index])
     }
 
     /// Cuts the word table down to the tokens that training will see, since the other rows get no gradient. Until
@@ -123,17 +158,18 @@ impl Weights {
     }
 
     fn word_table(&mut self) -> &mut Param<Tensor<2>> {
-        let Place::Matrix(index) = self.places[&word_table(self.config.family)] else { unreachable!("it is a table") };
+        let Place::Matrix(index) = self.places[&self.config.family.word_table()] else { unreachable!("it is a table") };
         &mut self.matrices[index]
     }
 }
 
 impl Source for Weights {
-    fn tensor<const D: usize>(&self, name: &str, _: [usize; D]) -> Result<Tensor<D>> {
+    fn tensor<const D: usize>(&self, name: &str, shape: [usize; D]) -> Result<Tensor<D>> {
         // The rank is only a label on the tensor, and a reshape would add a node to the graph.
         Ok(Tensor::from_dispatch(match self.places.get(name) {
             Some(&Place::Matrix(index)) => self.matrices[index].val().into_dispatch(),
             Some(&Place::Vector(index)) => self.vectors[index].val().into_dispatch(),
+            Some(&Place::Kernel(index, _)) => return Ok(self.matrices[index].val().reshape(shape)),
             None => return Err(Error::new(name, "is not among the weights.")),
         }))
     }
@@ -151,14 +187,15 @@ impl<F: Fn(&str) -> bool + Sync> Source for Recorder<'_, F> {
     fn tensor<const D: usize>(&self, name: &str, shape: [usize; D]) -> Result<Tensor<D>> {
         let values = match (self.is_new)(name) {
             false => self.file.file.read(name, &shape)?,
-            true if D == 1 => vec![0.0; shape[0]],
+            true if D == 1 => vec![f32::from(name.ends_with("weight")); shape[0]],
             true => {
                 let key = name.bytes().fold(Key::new(self.seed), |key, byte| key.with(byte.into()));
                 normal(key, shape.iter().product())
             }
         };
         self.seen.lock().expect("no recording thread panicked").insert(name.into(), TensorData::new(values, shape));
-        Ok(Tensor::<D>::zeros([1; D], self.file.device).expand(shape))
+        // On an autodiff device, assembling computes nothing ahead of time.
+        Ok(Tensor::<D>::zeros([1; D], &self.file.device.clone().autodiff()).expand(shape))
     }
 }
 

@@ -50,6 +50,11 @@ impl Samples {
         &self.rows
     }
 
+    /// The same, owned.
+    pub fn into_passes(self) -> Vec<Passes> {
+        self.rows
+    }
+
     /// Each row's score.
     pub fn scores(&self, score: SampledScore) -> Vec<f64> {
         self.rows.iter().map(|row| row.score(score)).collect()

@@ -35,7 +35,7 @@ pub fn msd(passes: &Passes, predicted: usize, (nearest, distance): (usize, f64))
 }
 
 /// `ln(eᵃ + eᵇ)`.
-pub(crate) fn log_add(a: f64, b: f64) -> f64 {
+pub fn log_add(a: f64, b: f64) -> f64 {
     let (high, low) = if a > b { (a, b) } else { (b, a) };
     if low == f64::NEG_INFINITY { high } else { high + (low - high).exp().ln_1p() }
 }

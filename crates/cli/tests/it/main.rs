@@ -1,5 +1,7 @@
 //! The command, run on tiny models with no network.
 
+mod entities;
+mod methods;
 mod predict;
 mod train;
 
@@ -17,7 +19,7 @@ fn fixture(name: &str) -> String {
     format!("{}/../../fixtures/{name}", env!("CARGO_MANIFEST_DIR"))
 }
 
-/// A folder to run the command in. `base` in it is a tiny BERT, and `data.csv` 300 rows that it can learn.
+/// A folder to run the command in. `base` in it is a tiny BERT, and `data.csv` and `data.conll` 300 rows that it can learn.
 struct Folder(TempDir);
 
 struct Output {
@@ -36,6 +38,12 @@ impl Folder {
             format!("{a} {word} {b} {word} {c},{label}\n")
         });
         folder.write("data.csv", &format!("text,label\n{}", rows.collect::<String>()));
+        let sentences = (0..300).map(|row: usize| {
+            let [a, b, c] = [row, row / 8, row / 64].map(|at| fillers[at % 8]);
+            let name = ["john I-PER", "mary I-PER\nbill I-PER", "it O"][row % 3];
+            format!("{a} O\n{name}\n{b} O\nbook I-LOC\n{c} O\n\n")
+        });
+        folder.write("data.conll", &sentences.collect::<String>());
         folder
     }
 

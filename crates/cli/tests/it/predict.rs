@@ -20,7 +20,7 @@ fn a_plain_checkpoint_gives_pytorchs_softmax_and_no_review() {
     );
     assert_eq!(records[0].as_object().unwrap().keys().collect::<Vec<_>>(), ["text", "prediction", "confidence"]);
     assert_eq!(records[1]["truncated"], true);
-    folder.refuses("predict base in.csv --method md", "no fitted distance");
+    folder.refuses("predict base in.csv --method md", "offers sr, entropy, mc, but not md");
     folder.refuses("predict base in.csv --review 5%", "plain checkpoint");
 }
 

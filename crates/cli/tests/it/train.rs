@@ -65,6 +65,8 @@ fn bad_input_is_refused_in_one_line() {
     let folder = Folder::new();
     folder.write("one.csv", "text,label\na,x\nb,x\n");
     folder.write("blank.csv", "text,label\n,x\n,y\n");
+    folder.write("typo.toml", "epoch = 3");
+    folder.copy(Path::new(&fixture("checkpoints/modernbert")), "modern");
     folder.write("gap.csv", "text,label\na,x\nb,\n");
     for (arguments, expected) in [
         ("data.csv --model base --out base", "base: already holds something"),
@@ -77,7 +79,17 @@ fn bad_input_is_refused_in_one_line() {
         ("data.csv --model ./none --out new", "is not a folder"),
         ("data.csv --out new", "HF_HUB_OFFLINE is set"),
         ("data.csv --model base --out new --max-tokens 65", "takes 5 to 64 tokens"),
-        ("data.csv --model base --out new --epochs 0", "--epochs: must be"),
+        ("data.csv --model base --out new --epochs 0", "epochs: must be"),
+        ("data.csv --model base --out new --learning-rate 1 --epochs 8", "training diverged"),
+        ("data.csv --model base --out new --method ddpp-ood", "--ood: goes with"),
+        ("data.csv --model base --out new --ood data.csv", "--ood: goes with"),
+        ("data.csv --model base --out new --method md --score bald", "md has no passes"),
+        ("data.csv --model base --out new --method msd --regularizer cer", "does not go with --method msd"),
+        ("data.csv --model base --out new --members 3", "members: is 2 or more for --method ensemble"),
+        ("data.csv --model base --out new --regularizer-weight 1", "needs --regularizer"),
+        ("data.csv --model base --out new --recipe typo.toml", "unknown field `epoch`"),
+        ("data.csv --model base --out new --recipe data.csv", "data.csv:1: "),
+        ("data.csv --model modern --out new --method mc", "needs dropout"),
     ] {
         folder.refuses(&format!("train {arguments}"), expected);
     }
@@ -92,4 +104,56 @@ fn a_hub_that_does_not_answer_is_named() {
     let output = command.env_remove("HF_HUB_OFFLINE").env("HF_ENDPOINT", endpoint).output().unwrap();
     let stderr = String::from_utf8(output.stderr).unwrap();
     assert!(stderr.contains("Check the network") && stderr.lines().count() == 1, "{stderr}");
+}
+
+#[test]
+fn a_killed_run_goes_on_and_ends_with_the_same_weights() {
+    let folder = Folder::new();
+    for (out, method, file) in
+        [("a", "sngp", "detector.safetensors"), ("b", "ensemble --members 2", "member-1.safetensors")]
+    {
+        let arguments = |out: &str| format!("train data.csv --model base --out {out} --epochs 6 --method {method}");
+        folder.run(&arguments(&format!("{out}-whole")));
+        let mut run = folder.command(&(arguments(out) + " --checkpoint-every 0")).spawn().unwrap();
+        let is_state = |file: fs::DirEntry| file.path().extension().is_some_and(|extension| extension == "state");
+        while !folder.path(&format!("{out}.resume")).read_dir().is_ok_and(|files| files.flatten().any(is_state)) {
+            assert!(run.try_wait().unwrap().is_none(), "the run ended before it saved a state");
+        }
+        run.kill().unwrap();
+        run.wait().unwrap();
+        assert!(!folder.path(out).exists());
+        assert!(folder.run(&arguments(out)).stderr.contains("Going on from step"));
+        assert!(!folder.path(&format!("{out}.resume")).exists());
+        for file in ["model.safetensors", file] {
+            assert!(
+                fs::read(folder.path(out).join(file)).unwrap()
+                    == fs::read(folder.path(&format!("{out}-whole")).join(file)).unwrap()
+            );
+        }
+    }
+}
+
+#[test]
+fn flags_override_a_recipe_and_a_search_keeps_both_and_its_best_trial() {
+    let folder = Folder::new();
+    folder.write("recipe.toml", "epochs = 9\nbatch-size = 60\nregularizer = 'metric'\nmargin = 2");
+    let log = folder.run("train data.csv --model base --out found --recipe recipe.toml --epochs 2 --search 4").stderr;
+    let recipe = &serde_json::from_str::<Value>(&folder.read("found/ue.json")).unwrap()["recipe"];
+    assert!(
+        recipe["epochs"] == 2
+            && recipe["batch_size"] == 60
+            && recipe["margin"] == 2.0
+            && recipe["regularizer"] == "metric"
+    );
+    let trials: Vec<(f64, &str)> = log
+        .lines()
+        .filter_map(|line| line.split_once("RCC-AUC ")?.1.split_once(" with "))
+        .map(|(area, settings)| (area.parse().unwrap(), settings))
+        .collect();
+    let best = trials.iter().map(|trial| trial.0).fold(f64::INFINITY, f64::min);
+    let chosen = format!("learning_rate {},", recipe["learning_rate"]);
+    assert!(
+        trials.len() == 4 && trials.iter().any(|&(area, settings)| area == best && settings.starts_with(&chosen)),
+        "{log}"
+    );
 }

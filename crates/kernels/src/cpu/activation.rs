@@ -31,25 +31,39 @@ fn evaluate<S: Simd>(simd: S, activation: Activation, x: f32x16<S>) -> (f32x16<S
             let gate = one / (exp2(simd, (logit * -LOG2_E).min(80.0)) + 1.0);
             (x * gate, (x * gate * (one - gate)).mul_add((x * x).mul_add(3.0 * cubic, linear), gate))
         }
+        Activation::Tanh => {
+            let value = (one + one) / (exp2(simd, (x * (-2.0 * LOG2_E)).min(80.0)) + 1.0) - one;
+            (value, one - value * value)
+        }
         Activation::Relu => (zero.max(x), x.simd_gt(zero).select(one, zero)),
     }
 }
 
-/// Writes the activation of `x` to `out`, and its slope to `slopes` if given.
+/// Writes the activation of `x`, times `gate` if there is one, to `out`. `slopes` is empty, or takes the slope of that by
+/// `x` and then by the gate.
 pub(super) fn activate<E: Element>(
     isa: Isa,
     activation: Activation,
     x: View<f32>,
+    gate: Option<View<f32>>,
     mut out: ViewMut<E>,
-    mut slopes: Option<ViewMut<E>>,
+    mut slopes: Vec<ViewMut<E>>,
 ) {
     vectorized!(isa, |simd| for row in 0..x.rows() {
-        let (x, out, mut slopes) = (x.row(row), out.row(row), slopes.as_mut().map(|slopes| slopes.row(row)));
+        let (x, gate, out) = (x.row(row), gate.map(|gate| gate.row(row)), out.row(row));
+        let mut slopes = slopes.iter_mut().map(|slopes| slopes.row(row));
+        let (mut by_x, mut by_gate) = (slopes.next(), slopes.next());
         for at in lanes(x.len()) {
-            let (value, slope) = evaluate(simd, activation, load(simd, x, at));
+            let (mut value, mut slope) = evaluate(simd, activation, load(simd, x, at));
+            if let Some(by_gate) = &mut by_gate {
+                store(value, by_gate, at);
+            }
+            if let Some(gate) = gate {
+                (value, slope) = (value * load(simd, gate, at), slope * load(simd, gate, at));
+            }
             store(value, out, at);
-            if let Some(slopes) = &mut slopes {
-                store(slope, slopes, at);
+            if let Some(by_x) = &mut by_x {
+                store(slope, by_x, at);
             }
         }
     })

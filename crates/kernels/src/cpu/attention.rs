@@ -9,80 +9,122 @@ use super::{
     head::Head,
     matmul::Start,
     matrix::{Matrix, View, ViewMut},
-    norm::{NormKernel, dropped},
     panels::Panels,
+    relative::Offsets,
+    residual::ResidualKernel,
     softmax::Softmax,
 };
-use crate::{Packing, dropout::Mask, ops::attention::HEAD_COLUMNS};
-use std::sync::Arc;
+use crate::{Packing, Rotations, dropout::Mask, ops::attention::HEAD_COLUMNS};
+use std::{ops::Range, sync::Arc};
 
 pub struct AttentionKernel {
     /// Query, key and value.
     pub projections: [Arc<PackedDense>; 3],
     pub output: Arc<PackedDense>,
-    pub norm: NormKernel,
+    pub residual: ResidualKernel,
     pub heads: usize,
+    pub scale: f32,
     pub tokens: Packing,
     /// All of `tokens`, or the first of each text.
     pub queries: Packing,
+    pub rotations: Option<Rotations>,
+    pub window: Option<usize>,
+    /// The position keys and queries of `Positions::Relative`.
+    pub tables: Option<[Values; 2]>,
     pub weight_mask: Option<Mask>,
     pub output_mask: Option<Mask>,
 }
 
+/// The operands of the heads.
+struct Projected<E> {
+    tokens: [Matrix<E>; 3],
+    tables: Option<[Matrix<E>; 2]>,
+}
+
 impl AttentionKernel {
-    /// Gradients: `x`, then the two of each projection, of `output` and of the norm.
-    pub fn forward<E: Element>(self, x: &Values, training: bool) -> (Matrix<f32>, Option<Pullback>) {
-        let isa = self.norm.isa;
-        let input = converted::<E>(isa, x.view());
-        let first_only = self.queries.rows() < self.tokens.rows();
-        let first_rows = first_only.then(|| x.view().gather(self.tokens.starts()));
-        let first_input = first_only.then(|| input.view().gather(self.tokens.starts()));
+    /// Gradients: `x`, then the two of each projection and of `output`, then the tables', then the norm's two.
+    pub fn forward<E: Element>(mut self, x: &Values, training: bool) -> (Matrix<f32>, Option<Pullback>) {
+        let (isa, output_mask) = (self.residual.isa, self.output_mask.take());
+        let firsts = (self.queries.rows() < self.tokens.rows()).then(|| self.tokens.starts().to_vec());
+        let (out, joined, saved) =
+            self.residual.forward(x.view(), firsts.as_deref(), output_mask, |input: Matrix<E>| {
+                let first_input = firsts.as_ref().map(|rows| input.view().gather(rows));
+                let inputs = [first_input.as_ref().unwrap_or(&input), &input, &input];
+                let projected = Projected {
+                    tokens: [0, 1, 2].map(|index| self.projections[index].apply_rounded(inputs[index].view())),
+                    tables: self
+                        .tables
+                        .as_ref()
+                        .map(|tables| tables.each_ref().map(|table| converted(isa, table.view()))),
+                };
+                let mut context = Matrix::<E>::new(self.queries.rows(), input.cols);
+                for_each(self.split(&self.queries, context.view_mut()), |(text, context)| {
+                    self.head(&projected, text, &context).forward(context);
+                });
+                (self.output.apply(context.view()), (input, first_input, projected, context))
+            });
 
-        let inputs = [first_input.as_ref().unwrap_or(&input), &input, &input];
-        let projected = [0, 1, 2].map(|index| self.projections[index].apply_rounded(inputs[index].view()));
-        let mut context = Matrix::<E>::new(self.queries.rows(), input.cols);
-        for_each(self.split(&self.queries, context.view_mut()), |(text, context)| {
-            self.head(&projected, text, &context).forward(context);
-        });
-        let skip = first_rows.as_ref().map_or(x.view(), Matrix::view);
-        let (out, normalised) =
-            self.norm.forward(self.output.apply(context.view()), self.output_mask.as_ref(), Some(skip));
-
-        let pullback = move |gradient: View<f32>| {
-            let (mut d_skip, d_norm) = normalised.backward(gradient);
-            let d_branch = dropped::<E>(isa, d_skip.view(), self.output_mask.as_ref());
-            let d_output = parameter_gradients(&Panels::new(isa, context.view()), d_branch.view());
-            let d_context = rounded_product(d_branch.view(), self.output.transpose(), Start::Zero);
-            let d_projected = self.heads_backward(&projected, d_context.view());
+        let (input, first_input, projected, context) = saved;
+        let branch = move |d_branch: View<E>, d_input: &mut Matrix<f32>| {
+            let d_output = parameter_gradients(&Panels::new(isa, context.view()), d_branch);
+            let d_context = rounded_product(d_branch, self.output.transpose(), Start::Zero);
+            let (d_projected, d_tables) = self.heads_backward(&projected, d_context.view());
             let [d_query, d_key, d_value] = d_projected.each_ref().map(Matrix::view);
 
-            self.projections[0].add_input_gradient(d_query, &mut d_skip);
-            let mut d_input = d_skip;
-            if first_only {
-                let d_first = std::mem::replace(&mut d_input, Matrix::zeros(input.rows, input.cols));
-                d_input.view_mut().scatter_add(self.tokens.starts(), d_first.view());
+            if let Some(rows) = firsts {
+                let mut d_first = Matrix::zeros(rows.len(), input.cols);
+                self.projections[0].add_input_gradient(d_query, &mut d_first);
+                d_input.view_mut().scatter_add(rows, d_first.view());
+            } else {
+                self.projections[0].add_input_gradient(d_query, d_input);
             }
-            self.projections[1].add_input_gradient(d_key, &mut d_input);
-            self.projections[2].add_input_gradient(d_value, &mut d_input);
+            self.projections[1].add_input_gradient(d_key, d_input);
+            self.projections[2].add_input_gradient(d_value, d_input);
 
             let input = Panels::new(isa, input.view());
             let first_input = first_input.map(|first| Panels::new(isa, first.view()));
             let pairs = [(first_input.as_ref().unwrap_or(&input), d_query), (&input, d_key), (&input, d_value)];
             let d_projections = pairs.into_iter().flat_map(|(input, gradient)| parameter_gradients(input, gradient));
-            [d_input].into_iter().chain(d_projections).chain(d_output).chain(d_norm).collect()
+            d_projections.chain(d_output).chain(d_tables).collect()
         };
-        (out, training.then(|| Box::new(pullback) as Pullback))
+        (out, training.then(|| Box::new(move |gradient: View<f32>| joined.backward(gradient, branch)) as Pullback))
     }
 
-    fn heads_backward<E: Element>(&self, projected: &[Matrix<E>; 3], d_context: View<E>) -> [Matrix<E>; 3] {
-        let mut gradients = projected.each_ref().map(|matrix| Matrix::new(matrix.rows, matrix.cols));
+    fn heads_backward<E: Element>(
+        &self,
+        projected: &Projected<E>,
+        d_context: View<E>,
+    ) -> ([Matrix<E>; 3], Vec<Matrix<f32>>) {
+        let mut gradients = projected.tokens.each_ref().map(|matrix| Matrix::new(matrix.rows, matrix.cols));
         let [query, key, value] = gradients.each_mut().map(Matrix::view_mut);
-        let keys_and_values = self.split(&self.tokens, key).zip(self.split(&self.tokens, value));
-        for_each(self.split(&self.queries, query).zip(keys_and_values), |((text, query), ((_, key), (_, value)))| {
-            let d_context = d_context.block(query.rows(), query.cols());
-            self.head(projected, text, &query).backward(d_context, [query, key, value]);
+        // Texts share the tables, so each writes its own gradient of them, and those are summed in order.
+        let offsets = Packing::new((0..self.tokens.texts()).map(|text| 2 * self.tokens.text(text).len() - 1));
+        let mut by_text: Vec<_> =
+            projected.tables.iter().flatten().map(|table| Matrix::new(offsets.rows(), table.cols)).collect();
+        let mut table_blocks: Vec<_> = by_text.iter_mut().map(|table| self.split(&offsets, table.view_mut())).collect();
+        let table_blocks = std::iter::repeat_with(move || match &mut table_blocks[..] {
+            [keys, queries] => Some([keys.next()?.1, queries.next()?.1]),
+            _ => None,
         });
-        gradients
+
+        let others = self.split(&self.tokens, key).zip(self.split(&self.tokens, value)).zip(table_blocks);
+        for_each(self.split(&self.queries, query).zip(others), |((text, query), (((_, key), (_, value)), tables))| {
+            let d_context = d_context.block(query.rows(), query.cols());
+            self.head(projected, text, &query).backward(d_context, [query, key, value], tables);
+        });
+        let d_tables = projected.tables.iter().flatten().zip(&by_text).map(|(table, by_text)| {
+            let mut sum = Matrix::zeros(table.rows, table.cols);
+            sum.view_mut()
+                .scatter_add((0..offsets.texts()).flat_map(|text| self.table_rows(table.rows, text)), by_text.view());
+            sum
+        });
+        (gradients, d_tables.collect())
+    }
+
+    /// The middle rows of a table, for the offsets that occur in one text.
+    fn table_rows(&self, rows: usize, text: usize) -> Range<usize> {
+        let length = self.tokens.text(text).len();
+        rows / 2 + 1 - length..rows / 2 + length
     }
 
     /// One block for each text and head, with the text's number.
@@ -98,17 +140,25 @@ impl AttentionKernel {
     }
 
     /// The head whose queries lie where `block` does.
-    fn head<'a, E: Element>(&'a self, projected: &'a [Matrix<E>; 3], text: usize, block: &ViewMut<E>) -> Head<'a, E> {
-        let [query, key, value] = projected.each_ref().map(Matrix::view);
-        let (tokens, cols) = (self.tokens.text(text), block.cols());
+    fn head<'a, E: Element>(&'a self, projected: &'a Projected<E>, text: usize, block: &ViewMut<E>) -> Head<'a, E> {
+        let [query, key, value] = projected.tokens.each_ref().map(Matrix::view);
+        let (isa, tokens, cols) = (self.residual.isa, self.tokens.text(text), block.cols());
+        let part = |table: &'a Matrix<E>| table.view().block(self.table_rows(table.rows, text), cols.clone());
         Head {
             query: query.block(block.rows(), cols.clone()),
             key: key.block(tokens.clone(), cols.clone()),
             value: value.block(tokens.clone(), cols.clone()),
+            rotations: self.rotations.as_ref(),
+            window: self.window,
+            offsets: projected.tables.as_ref().map(|[keys, queries]| Offsets {
+                isa,
+                keys: part(keys),
+                queries: part(queries),
+            }),
             softmax: Softmax {
-                isa: self.norm.isa,
+                isa,
                 keys: tokens.len(),
-                scale: (cols.len() as f32).sqrt().recip(),
+                scale: self.scale,
                 mask: self.weight_mask.as_ref(),
                 first_row: block.rows().start,
                 first_column: cols.start / cols.len() * HEAD_COLUMNS,

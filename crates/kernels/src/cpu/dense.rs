@@ -30,7 +30,7 @@ impl PackedDense {
         Self { forward, backward, bias: bias.slice().to_vec() }
     }
 
-    pub(super) fn isa(&self) -> Isa {
+    pub fn isa(&self) -> Isa {
         self.forward.isa
     }
 

@@ -30,7 +30,7 @@ pub fn forward(
         let (sum, norm) = normalised.backward(dropped(isa, gradient, mask.as_ref()).view());
         let tables = tables.iter().map(|(table, rows)| {
             let mut gradient = Matrix::zeros(table.view().rows(), sum.cols);
-            gradient.view_mut().scatter_add(rows, sum.view());
+            gradient.view_mut().scatter_add(rows.iter().copied(), sum.view());
             gradient
         });
         tables.chain(norm).collect()

@@ -4,53 +4,68 @@ use super::{
     Element,
     activation::{activate, chain},
     dense::{PackedDense, parameter_gradients},
-    element::converted,
     for_each,
     graph::{Pullback, Values},
     matmul::{Start, product, tasks},
-    matrix::{Matrix, View},
-    norm::{NormKernel, dropped},
+    matrix::{Matrix, View, ViewMut},
     panels::Panels,
+    residual::ResidualKernel,
 };
 use crate::{Activation, dropout::Mask};
 use std::sync::Arc;
 
 pub struct FeedForwardKernel {
-    pub expand: Arc<PackedDense>,
+    /// The layer that is activated, then its gate if it has one.
+    pub expand: Vec<Arc<PackedDense>>,
     pub contract: Arc<PackedDense>,
-    pub norm: NormKernel,
+    pub residual: ResidualKernel,
     pub activation: Activation,
     pub mask: Option<Mask>,
 }
 
-impl FeedForwardKernel {
-    /// Gradients: `x`, then the two of `expand`, of `contract` and of the norm.
-    pub fn forward<E: Element>(self, x: &Values, training: bool) -> (Matrix<f32>, Option<Pullback>) {
-        let Self { expand, contract, norm, activation, mask } = self;
-        let isa = norm.isa;
-        let input = converted::<E>(isa, x.view());
-        let mut hidden = Matrix::<E>::new(input.rows, expand.outputs());
-        let mut slopes = training.then(|| Matrix::<E>::new(hidden.rows, hidden.cols));
-        let mut slope_blocks = slopes.as_mut().into_iter().flat_map(|slopes| tasks(slopes.view_mut()));
-        for_each(tasks(hidden.view_mut()).map(move |out| (out, slope_blocks.next())), |(out, slopes)| {
-            activate(isa, activation, expand.block(input.view(), out.rows(), out.cols()).view(), out, slopes);
-        });
-        let (out, normalised) = norm.forward(contract.apply(hidden.view()), mask.as_ref(), Some(x.view()));
-        let Some(mut slopes) = slopes else { return (out, None) };
+/// For each task in turn, its block of each matrix.
+fn blocks<E: Element>(matrices: &mut [Matrix<E>]) -> impl Iterator<Item = Vec<ViewMut<'_, E>>> {
+    let mut tasks: Vec<_> = matrices.iter_mut().map(|matrix| tasks(matrix.view_mut())).collect();
+    std::iter::from_fn(move || tasks.iter_mut().map(Iterator::next).collect())
+}
 
-        let pullback = move |gradient: View<f32>| {
-            let (mut d_input, d_norm) = normalised.backward(gradient);
-            let d_branch = dropped::<E>(isa, d_input.view(), mask.as_ref());
-            let d_contract = parameter_gradients(&Panels::new(isa, hidden.view()), d_branch.view());
-            for_each(tasks(slopes.view_mut()), |slopes| {
-                let rows = d_branch.view().row_block(slopes.rows());
-                chain(isa, product(rows, contract.transpose(), slopes.cols(), Start::Zero).view(), slopes);
+impl FeedForwardKernel {
+    /// Gradients: `x`, then the two of each of `expand`, of `contract` and of the norm.
+    pub fn forward<E: Element>(self, x: &Values, training: bool) -> (Matrix<f32>, Option<Pullback>) {
+        let Self { expand, contract, residual, activation, mask } = self;
+        let isa = residual.isa;
+        let (out, joined, (input, hidden, mut slopes)) = residual.forward(x.view(), None, mask, |input: Matrix<E>| {
+            let new = || Matrix::<E>::new(input.rows, expand[0].outputs());
+            // The slope of the hidden values by the output of each of `expand`.
+            let (mut hidden, mut slopes) =
+                (new(), expand.iter().filter(|_| training).map(|_| new()).collect::<Vec<_>>());
+            for_each(tasks(hidden.view_mut()).zip(blocks(&mut slopes)), |(out, slopes)| {
+                let block = |layer: &Arc<PackedDense>| layer.block(input.view(), out.rows(), out.cols());
+                let (x, gate) = (block(&expand[0]), expand.get(1).map(block));
+                activate(isa, activation, x.view(), gate.as_ref().map(Matrix::view), out, slopes);
             });
-            let d_expanded = slopes.view();
-            expand.add_input_gradient(d_expanded, &mut d_input);
-            let d_expand = parameter_gradients(&Panels::new(isa, input.view()), d_expanded);
-            [d_input].into_iter().chain(d_expand).chain(d_contract).chain(d_norm).collect()
+            (contract.apply(hidden.view()), (input, hidden, slopes))
+        });
+        let pullback = move |gradient: View<f32>| {
+            joined.backward(gradient, |d_branch: View<E>, d_input| {
+                let d_contract = parameter_gradients(&Panels::new(isa, hidden.view()), d_branch);
+                for_each(blocks(&mut slopes), |slopes| {
+                    let d_hidden = product(
+                        d_branch.row_block(slopes[0].rows()),
+                        contract.transpose(),
+                        slopes[0].cols(),
+                        Start::Zero,
+                    );
+                    slopes.into_iter().for_each(|slopes| chain(isa, d_hidden.view(), slopes));
+                });
+                let input = Panels::new(isa, input.view());
+                let d_expand = expand.iter().zip(&slopes).flat_map(|(layer, d_output)| {
+                    layer.add_input_gradient(d_output.view(), d_input);
+                    parameter_gradients(&input, d_output.view())
+                });
+                d_expand.chain(d_contract).collect()
+            })
         };
-        (out, Some(Box::new(pullback)))
+        (out, training.then(|| Box::new(pullback) as Pullback))
     }
 }

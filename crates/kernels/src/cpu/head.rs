@@ -3,72 +3,148 @@
 use super::{
     Element,
     element::{convert, convert_scaled},
-    matmul::{Start, multiply_transposed, product},
+    matmul::{Start, multiply, multiply_transposed, product},
     matrix::{Matrix, View, ViewMut},
     panels::Panels,
+    relative::Offsets,
+    rotary::rotated,
     softmax::Softmax,
     vector::LANES,
 };
+use crate::Rotations;
+use std::ops::Range;
 
 /// Queries taken at a time, so that their scores stay in the nearest caches.
 const FORWARD_QUERIES: usize = 24;
 /// More in the backward pass, where they are the depth of two products.
 const BACKWARD_QUERIES: usize = 96;
+/// With a sliding window, this many queries share the keys that any of them can see.
+const WINDOW_QUERIES: usize = 48;
 
 pub struct Head<'a, E> {
     pub query: View<'a, E>,
     pub key: View<'a, E>,
     pub value: View<'a, E>,
     pub softmax: Softmax<'a>,
+    pub rotations: Option<&'a Rotations>,
+    pub window: Option<usize>,
+    pub offsets: Option<Offsets<'a, E>>,
+}
+
+/// A run of queries and the run of keys that they attend to, counted from the text's start.
+struct Span {
+    queries: Range<usize>,
+    keys: Range<usize>,
+}
+
+fn pieces(range: &Range<usize>, size: usize) -> impl Iterator<Item = Range<usize>> {
+    range.clone().step_by(size).map(move |start| start..range.end.min(start + size))
+}
+
+/// `left × right` for a `left` with one column for each key. Its padding meets zeros in `right`.
+fn over_keys<E: Element>(left: &Matrix<E>, right: &Panels, out: ViewMut<f32>) {
+    multiply(left.view().block(0..left.rows, 0..right.steps * E::PER_WORD), right, 0, Start::Zero, out);
+}
+
+/// `left × right` for a `right` with one column for each key, padded to whole vectors.
+fn against_keys<E: Element>(left: View<E>, right: &Panels) -> Matrix<f32> {
+    product(left, right, 0..right.cols.next_multiple_of(LANES), Start::Zero)
 }
 
 impl<E: Element> Head<'_, E> {
-    /// `left × right` for a `right` with one column for each key, padded to whole vectors.
-    fn against_keys(&self, left: View<E>, right: &Panels) -> Matrix<f32> {
-        product(left, right, 0..self.key.rows().next_multiple_of(LANES), Start::Zero)
-    }
-
-    /// `left × right` for a `left` with one column for each key. Its padding meets zeros in `right`.
-    fn over_keys(&self, left: &Matrix<E>, right: &Panels) -> Matrix<f32> {
-        let left = left.view().block(0..left.rows, 0..self.key.rows().next_multiple_of(E::PER_WORD));
-        product(left, right, 0..right.cols, Start::Zero)
-    }
-
-    pub fn forward(&self, context: ViewMut<E>) {
-        let isa = self.softmax.isa;
-        let (keys, values) = (Panels::transposed(isa, self.key), Panels::new(isa, self.value));
-        for context in context.row_blocks(FORWARD_QUERIES) {
-            let (rows, first) = (context.rows(), self.softmax.first_row);
-            let mut scores = self.against_keys(self.query.row_block(rows.start - first..rows.end - first), &keys);
-            let (mut weights, mut sums) = (Matrix::new(scores.rows, scores.cols), [0.0; FORWARD_QUERIES]);
-            let softmax = Softmax { first_row: rows.start, ..self.softmax };
-            softmax.forward(scores.view_mut(), weights.view_mut(), &mut sums[..rows.len()]);
-            convert_scaled(isa, self.over_keys(&weights, &values).view(), |row| sums[row].recip(), context);
-        }
-    }
-
-    pub fn backward(&self, d_context: View<E>, [d_query, d_key, d_value]: [ViewMut<E>; 3]) {
-        let isa = self.softmax.isa;
-        let (keys, values) = (Panels::transposed(isa, self.key), Panels::transposed(isa, self.value));
-        let key_rows = Panels::new(isa, self.key);
-        let [mut key_sum, mut value_sum] = [(); 2].map(|()| Matrix::new(self.key.rows(), self.key.cols()));
-        let mut start = Start::Zero;
-        for d_query in d_query.row_blocks(BACKWARD_QUERIES) {
-            let (rows, first) = (d_query.rows(), self.softmax.first_row);
-            let [query, d_context] =
-                [self.query, d_context].map(|all| all.row_block(rows.start - first..rows.end - first));
-            let (mut scores, mut d_weights) = (self.against_keys(query, &keys), self.against_keys(d_context, &values));
-            let [mut weights, mut d_scores] = [(); 2].map(|()| Matrix::new(scores.rows, scores.cols));
-            let softmax = Softmax { first_row: rows.start, ..self.softmax };
-            softmax.backward([scores.view_mut(), d_weights.view_mut()], [weights.view_mut(), d_scores.view_mut()]);
-            convert(isa, self.over_keys(&d_scores, &key_rows).view(), d_query);
-            for (left, right, sum) in [(d_scores, query, &mut key_sum), (weights, d_context, &mut value_sum)] {
-                let (left, right) = (Panels::new(isa, left.view()), Panels::new(isa, right));
-                multiply_transposed::<E>(&left, &right, start, sum.view_mut());
+    pub fn forward(&self, mut context: ViewMut<E>) {
+        let (isa, turned) = (self.softmax.isa, self.turned());
+        let [query, key] = turned.as_ref().map_or([self.query, self.key], |turned| turned.each_ref().map(Matrix::view));
+        let bias = self.offsets.map(|offsets| offsets.scores(query, key));
+        for span in self.spans() {
+            let keys = Panels::transposed(isa, key.row_block(span.keys.clone()));
+            let values = Panels::new(isa, self.value.row_block(span.keys.clone()));
+            for rows in pieces(&span.queries, FORWARD_QUERIES) {
+                let (mut scores, softmax) = self.scores(query, &keys, bias.as_ref(), &rows, &span);
+                let (mut weights, mut sums) = (Matrix::new(scores.rows, scores.cols), [0.0; FORWARD_QUERIES]);
+                softmax.forward::<E>(scores.view_mut(), weights.view_mut(), &mut sums[..rows.len()]);
+                let mut weighted = Matrix::new(rows.len(), values.cols);
+                over_keys(&weights, &values, weighted.view_mut());
+                convert_scaled(isa, weighted.view(), |row| sums[row].recip(), context.take_rows(rows.len()));
             }
-            start = Start::Output;
         }
-        convert(isa, key_sum.view(), d_key);
-        convert(isa, value_sum.view(), d_value);
+    }
+
+    /// Writes the gradients of the queries, keys and values, and of the two tables of `offsets` if there are any.
+    pub fn backward(&self, d_context: View<E>, outputs: [ViewMut<E>; 3], d_tables: Option<[ViewMut<f32>; 2]>) {
+        let (isa, turned) = (self.softmax.isa, self.turned());
+        let [query, key] = turned.as_ref().map_or([self.query, self.key], |turned| turned.each_ref().map(Matrix::view));
+        let bias = self.offsets.map(|offsets| offsets.scores(query, key));
+        let mut d_bias = bias.as_ref().map(|bias| Matrix::<E>::new(bias.rows, bias.cols));
+        let [mut d_query, mut d_key, mut d_value] =
+            [query, key, key].map(|like| Matrix::zeros(like.rows(), like.cols()));
+        for span in self.spans() {
+            let [key, value] = [key, self.value].map(|all| all.row_block(span.keys.clone()));
+            let (keys, values, key_rows) =
+                (Panels::transposed(isa, key), Panels::transposed(isa, value), Panels::new(isa, key));
+            for rows in pieces(&span.queries, BACKWARD_QUERIES) {
+                let (mut scores, softmax) = self.scores(query, &keys, bias.as_ref(), &rows, &span);
+                let [query, d_context] = [query, d_context].map(|all| all.row_block(rows.clone()));
+                let mut d_weights = against_keys(d_context, &values);
+                let [mut weights, mut d_scores] = [(); 2].map(|()| Matrix::<E>::new(scores.rows, scores.cols));
+                softmax.backward([scores.view_mut(), d_weights.view_mut()], [weights.view_mut(), d_scores.view_mut()]);
+                over_keys(&d_scores, &key_rows, d_query.part(rows.clone()));
+                if let Some(d_bias) = &mut d_bias {
+                    let mut d_bias = d_bias.part(rows.clone());
+                    (0..rows.len())
+                        .for_each(|row| d_bias.row(row).copy_from_slice(&d_scores.view().row(row)[..keys.cols]));
+                }
+                for (left, right, sum) in [(d_scores, query, &mut d_key), (weights, d_context, &mut d_value)] {
+                    let (left, right) = (Panels::new(isa, left.view()), Panels::new(isa, right));
+                    multiply_transposed::<E>(&left, &right, Start::Output, sum.part(span.keys.clone()));
+                }
+            }
+        }
+        if let (Some(offsets), Some(d_bias), Some(d_tables)) = (self.offsets, d_bias, d_tables) {
+            offsets.backward(d_bias.view(), [query, key], [&mut d_query, &mut d_key], d_tables);
+        }
+        if let Some(rotations) = self.rotations {
+            [d_query, d_key] = [d_query, d_key].map(|gradient| rotated(isa, rotations, gradient.view(), -1.0));
+        }
+        [d_query, d_key, d_value].iter().zip(outputs).for_each(|(gradient, out)| convert(isa, gradient.view(), out));
+    }
+
+    /// The queries and keys under their rotations.
+    fn turned(&self) -> Option<[Matrix<E>; 2]> {
+        self.rotations.map(|rotations| [self.query, self.key].map(|x| rotated(self.softmax.isa, rotations, x, 1.0)))
+    }
+
+    fn spans(&self) -> impl Iterator<Item = Span> {
+        let (queries, keys) = (self.query.rows(), self.key.rows());
+        let (reach, size) =
+            self.window.filter(|&reach| reach < keys).map_or((keys, queries), |reach| (reach, WINDOW_QUERIES));
+        (0..queries).step_by(size).map(move |start| {
+            let end = queries.min(start + size);
+            // Dropout hashes whole vectors of keys.
+            Span { queries: start..end, keys: start.saturating_sub(reach) / LANES * LANES..keys.min(end + reach) }
+        })
+    }
+
+    /// The scores of some of a span's queries, and the softmax that belongs to them.
+    fn scores(
+        &self,
+        query: View<E>,
+        keys: &Panels,
+        bias: Option<&Matrix<f32>>,
+        rows: &Range<usize>,
+        span: &Span,
+    ) -> (Matrix<f32>, Softmax<'_>) {
+        let mut scores = against_keys(query.row_block(rows.clone()), keys);
+        if let Some(bias) = bias {
+            scores.view_mut().scatter_add(0..rows.len(), bias.view().row_block(rows.clone()));
+        }
+        for (row, (position, reach)) in rows.clone().filter_map(|position| Some((position, self.window?))).enumerate() {
+            let (mut scores, first) = (scores.view_mut(), span.keys.start);
+            scores.row(row)[..position.saturating_sub(reach) - first].fill(f32::NEG_INFINITY);
+            scores.row(row)[span.keys.end.min(position + reach + 1) - first..].fill(f32::NEG_INFINITY);
+        }
+        let Softmax { first_row, first_column, .. } = self.softmax;
+        let (first_row, first_column) = (first_row + rows.start, first_column + span.keys.start);
+        (scores, Softmax { keys: keys.cols, first_row, first_column, ..self.softmax })
     }
 }

@@ -25,13 +25,27 @@ impl<E: Element> Matrix<E> {
 
     #[inline(always)]
     pub fn view(&self) -> View<'_, E> {
-        View::new(bytemuck::cast_slice(self.scratch.words()), self.rows, self.cols)
+        View::new(self.values(), self.rows, self.cols)
     }
 
     #[inline(always)]
     pub fn view_mut(&mut self) -> ViewMut<'_, E> {
-        let data = self.scratch.words_mut().as_mut_ptr().cast();
-        ViewMut { data, rows: 0..self.rows, cols: 0..self.cols, stride: self.cols, borrow: PhantomData }
+        self.part(0..self.rows)
+    }
+
+    /// Some rows as a matrix in their own right, whose rows count from 0.
+    pub fn part(&mut self, rows: Range<usize>) -> ViewMut<'_, E> {
+        let cols = self.cols;
+        let data = self.values_mut()[rows.start * cols..rows.end * cols].as_mut_ptr();
+        ViewMut { data, rows: 0..rows.len(), cols: 0..cols, stride: cols, borrow: PhantomData }
+    }
+
+    pub fn values(&self) -> &[E] {
+        bytemuck::cast_slice(self.scratch.words())
+    }
+
+    pub fn values_mut(&mut self) -> &mut [E] {
+        bytemuck::cast_slice_mut(self.scratch.words_mut())
     }
 
     pub fn into_scratch(self) -> Scratch {
@@ -167,8 +181,8 @@ impl<'a, E: Element> ViewMut<'a, E> {
 
 impl ViewMut<'_, f32> {
     /// Adds each row of `values` to the row that `rows` names.
-    pub fn scatter_add(&mut self, rows: &[usize], values: View<f32>) {
-        for (from, &to) in rows.iter().enumerate() {
+    pub fn scatter_add(&mut self, rows: impl IntoIterator<Item = usize>, values: View<f32>) {
+        for (from, to) in rows.into_iter().enumerate() {
             self.row(to).iter_mut().zip(values.row(from)).for_each(|(sum, value)| *sum += value);
         }
     }

@@ -1,8 +1,10 @@
 //! Layer normalisation, with the dropout and the residual sum that come before it.
 
 use super::{
-    Element, Isa, ROW_BLOCK, for_each,
-    graph::Values,
+    Element, Isa, ROW_BLOCK,
+    element::converted,
+    for_each,
+    graph::{Pullback, Values},
     isa::vectorized,
     matrix::{Matrix, View},
     vector::{RowMask, first_lanes, lanes, load, splat, store},
@@ -27,6 +29,16 @@ pub(super) struct Normalised {
 }
 
 impl NormKernel {
+    /// The norm as an operation of its own. Gradients: `x`, weight, bias.
+    pub fn alone(&self, x: &Values, training: bool) -> (Matrix<f32>, Option<Pullback>) {
+        let (out, normalised) = self.forward(converted(self.isa, x.view()), None, None);
+        let pullback = move |gradient: View<f32>| {
+            let (input, [weight, bias]) = normalised.backward(gradient);
+            vec![input, weight, bias]
+        };
+        (out, training.then(|| Box::new(pullback) as Pullback))
+    }
+
     /// `norm(skip + dropout(branch))`.
     pub(super) fn forward(
         &self,
@@ -101,7 +113,7 @@ impl Normalised {
         });
         let totals = partial.map(|sums| {
             let mut total = Matrix::zeros(1, width);
-            total.view_mut().scatter_add(&vec![0; blocks], sums.view());
+            total.view_mut().scatter_add(std::iter::repeat_n(0, blocks), sums.view());
             total
         });
         (values, totals)

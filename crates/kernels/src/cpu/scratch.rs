@@ -1,13 +1,16 @@
-//! Aligned memory that is reused rather than zeroed. A buffer goes back to the pool of the thread that drops it, so the
-//! next operation finds it in that core's cache.
+//! Aligned memory that is reused rather than zeroed. A buffer goes back to the pool of the thread that took it, so that
+//! thread's next operation finds it in its core's cache.
 
 use burn::backend::{AllocationProperty, Bytes};
 use burn_std::{AccessError, AccessPolicy, AllocationController};
-use std::{cell::RefCell, mem::MaybeUninit};
+use std::{
+    mem::MaybeUninit,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+};
 
 const CACHE_LINE: usize = 64;
 const SPARE_WORDS: usize = CACHE_LINE / 4;
-/// A thread keeps at most this many words, even if it only ever drops what other threads took.
+/// A thread keeps at most this many words.
 const POOL_LIMIT: usize = 1 << 29;
 
 #[derive(Default)]
@@ -17,12 +20,17 @@ struct Pool {
     words: usize,
 }
 
-thread_local!(static POOL: RefCell<Pool> = RefCell::default());
+thread_local!(static POOL: Arc<Mutex<Pool>> = Arc::default());
+
+fn lock(pool: &Mutex<Pool>) -> MutexGuard<'_, Pool> {
+    pool.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
 /// Frees the scratch memory that this thread and those of the current rayon pool keep for reuse.
 pub fn release_scratch() {
-    POOL.take();
-    rayon::broadcast(|_| drop(POOL.take()));
+    let release = || POOL.with(|pool| *lock(pool) = Pool::default());
+    release();
+    rayon::broadcast(|_| release());
 }
 
 /// 32-bit words of unspecified value that start on a cache line.
@@ -30,12 +38,16 @@ pub struct Scratch {
     storage: Vec<u32>,
     start: usize,
     len: usize,
+    home: Arc<Mutex<Pool>>,
 }
 
 impl Scratch {
     pub fn new(len: usize) -> Self {
-        let class = Self::class(len);
-        let reused = POOL.with_borrow_mut(|pool| pool.free[class].pop().inspect(|buffer| pool.words -= buffer.len()));
+        let (class, home) = (Self::class(len), POOL.with(Arc::clone));
+        let reused = {
+            let mut pool = lock(&home);
+            pool.free[class].pop().inspect(|buffer| pool.words -= buffer.len())
+        };
         // The pages past `len` stay untouched, so rounding up costs address space only.
         let mut storage = reused.unwrap_or_else(|| vec![0; (1 << class) + SPARE_WORDS]);
         let start = storage.as_ptr().addr().wrapping_neg() % CACHE_LINE / 4;
@@ -43,7 +55,7 @@ impl Scratch {
             // NaN as f32 and as bf16: a kernel that reads what it did not write fails its test.
             storage.fill(u32::MAX);
         }
-        Self { storage, start, len }
+        Self { storage, start, len, home }
     }
 
     fn class(len: usize) -> usize {
@@ -70,15 +82,11 @@ impl Scratch {
 
 impl Drop for Scratch {
     fn drop(&mut self) {
-        let storage = std::mem::take(&mut self.storage);
-        // While a thread exits, its pool may be gone; the buffer is then simply freed.
-        let _ = POOL.try_with(|pool| {
-            let mut pool = pool.borrow_mut();
-            if pool.words + storage.len() <= POOL_LIMIT {
-                pool.words += storage.len();
-                pool.free[Self::class(self.len)].push(storage);
-            }
-        });
+        let (storage, mut pool) = (std::mem::take(&mut self.storage), lock(&self.home));
+        if pool.words + storage.len() <= POOL_LIMIT {
+            pool.words += storage.len();
+            pool.free[Self::class(self.len)].push(storage);
+        }
     }
 }
 

@@ -71,6 +71,8 @@ pub fn exp2<S: Simd>(simd: S, x: f32x16<S>) -> f32x16<S> {
     let x = splat(simd, -80.0).max(x);
     let whole = x + ROUNDER;
     let fraction = x - (whole - ROUNDER);
+    // A minimax fit on [−½, ½], whose linear term is near ln 2 but not it.
+    #[allow(clippy::approx_constant)]
     let power = polynomial(simd, fraction, [0.0013264727, 0.009671513, 0.055507336, 0.24022242, 0.693147, 1.0]);
     f32x16::from_bits(power.to_bits() + (whole.to_bits() << 23))
 }

@@ -1,4 +1,4 @@
-use super::{Dense, Dropout, Norm, Packing, engine::with_element, indices};
+use super::{Dense, Dropout, Packing, Positions, Residual, engine::with_element, indices, positions::relative_scores};
 use crate::cpu::{
     attention::AttentionKernel,
     graph::{Inputs, Values},
@@ -30,7 +30,7 @@ impl Queries {
     }
 }
 
-/// `norm(x + dropout(output(attention(x))))`: multi-head self-attention within each text.
+/// A residual sublayer whose branch is `dropout(output(attention(x)))`: multi-head self-attention within each text.
 #[derive(Clone)]
 pub struct Attention {
     /// The query, key and value projections.
@@ -43,58 +43,90 @@ pub struct Attention {
     pub output: Dense,
     /// Applies before the residual sum.
     pub output_dropout: Dropout,
-    /// Normalises the residual sum.
-    pub norm: Norm,
+    /// Where the norm stands.
+    pub residual: Residual,
 }
 
 impl Attention {
     /// `[tokens, hidden]` to `[queries, hidden]`.
-    pub fn forward(&self, x: Tensor<2>, tokens: &Packing, queries: Queries) -> Tensor<2> {
+    pub fn forward(&self, x: Tensor<2>, tokens: &Packing, queries: Queries, positions: &Positions) -> Tensor<2> {
         let [rows, hidden] = x.dims();
         assert!(rows == tokens.rows() && hidden.is_multiple_of(self.heads));
+        let (rotations, window, tables) = match positions.clone() {
+            Positions::Absolute => (None, None, None),
+            Positions::Rotary { rotations, window } => (Some(rotations), window, None),
+            Positions::Relative { keys, queries } => (None, None, Some([keys, queries])),
+        };
+        assert!(tables.iter().flatten().all(|table| table.dims() == [2 * tokens.longest() - 1, hidden]));
+        let scale = ((hidden / self.heads * if tables.is_some() { 3 } else { 1 }) as f32).sqrt().recip();
         let queries = queries.of(tokens);
-        let Some(norm) = self.norm.kernel.clone() else { return self.portable(x, tokens, &queries) };
+        let Some(isa) = self.output.isa() else {
+            let skip = rows_of(x.clone(), tokens, &queries);
+            return self.residual.portable(x, skip, |x| self.portable(x, tokens, &queries, positions, scale));
+        };
         let kernel = AttentionKernel {
             projections: self.projections.each_ref().map(Dense::packed),
             output: self.output.packed(),
-            norm,
+            residual: self.residual.kernel(isa),
             heads: self.heads,
+            scale,
+            rotations,
+            window,
+            tables: tables.as_ref().map(|tables| tables.each_ref().map(Values::expect)),
             weight_mask: queries.mask(self.weight_dropout),
             output_mask: queries.mask(self.output_dropout),
             tokens: tokens.clone(),
             queries,
         };
         let layers = self.projections.iter().chain([&self.output]);
-        let inputs = self.norm.add_to(layers.fold(Inputs::default().and(&x), |inputs, layer| layer.add_to(inputs)));
+        let inputs = layers.fold(Inputs::default().and(&x), |inputs, layer| layer.add_to(inputs));
+        let inputs = self.residual.add_to(tables.iter().flatten().fold(inputs, Inputs::and));
         inputs.run(|training| {
             with_element!(self.output.precision, |E| kernel.forward::<E>(&Values::expect(&x), training))
         })
     }
 
-    fn portable(&self, x: Tensor<2>, tokens: &Packing, queries: &Packing) -> Tensor<2> {
+    /// The branch. It pads every text to the longest.
+    fn portable(
+        &self,
+        x: Tensor<2>,
+        tokens: &Packing,
+        queries: &Packing,
+        positions: &Positions,
+        scale: f32,
+    ) -> Tensor<2> {
         let (device, hidden, texts) = (x.device(), x.dims()[1], tokens.texts());
-        let (width, key_count, query_count) = (hidden / self.heads, longest(tokens), longest(queries));
-        let skip = if queries.rows() == tokens.rows() {
-            x.clone()
-        } else {
-            x.clone().select(0, indices(tokens.starts().iter().copied(), &device))
-        };
+        let (key_count, query_count) = (tokens.longest(), queries.longest());
         // `[rows, heads × n]` to `[texts, heads, longest, n]`; a short text repeats its last row.
         let padded = |packed: Tensor<2>, packing: &Packing| {
-            let (length, n) = (longest(packing), packed.dims()[1] / self.heads);
+            let (length, n) = (packing.longest(), packed.dims()[1] / self.heads);
             let rows = (0..texts).map(|text| packing.text(text));
             let rows = rows.flat_map(|rows| (0..length).map(move |at| (rows.start + at).min(rows.end - 1)));
             packed.select(0, indices(rows, &device)).reshape([texts, length, self.heads, n]).swap_dims(1, 2)
         };
         let [query, key, value] = &self.projections;
-        let query = padded(query.forward(skip.clone()), queries);
+        let query = padded(query.forward(rows_of(x.clone(), tokens, queries)), queries);
         let [key, value] = [key, value].map(|projection| padded(projection.forward(x.clone()), tokens));
 
-        let hidden_keys = (0..texts * key_count)
-            .map(|at| if at % key_count < tokens.text(at / key_count).len() { 0.0 } else { f32::MIN })
-            .collect();
-        let hidden_keys = Tensor::from_data(TensorData::new::<f32, _>(hidden_keys, [texts, 1, 1, key_count]), &device);
-        let mut weights = softmax(query.matmul(key.swap_dims(2, 3)) / (width as f64).sqrt() + hidden_keys, 3);
+        let products = |query: Tensor<4>, key: Tensor<4>| query.matmul(key.swap_dims(2, 3));
+        let hiding = |shape: [usize; 4], hidden: &dyn Fn(usize, usize) -> bool| {
+            let values =
+                (0..shape.iter().product()).map(|at| if hidden(at / key_count, at % key_count) { -1e30 } else { 0.0 });
+            Tensor::<4>::from_data(TensorData::new::<f32, _>(values.collect(), shape), &device)
+        };
+        let scores = match positions {
+            Positions::Absolute => products(query, key),
+            Positions::Rotary { rotations, window } => {
+                let too_far =
+                    hiding([1, 1, query_count, key_count], &|i, j| window.is_some_and(|reach| i.abs_diff(j) > reach));
+                products(rotations.portable(query), rotations.portable(key)) + too_far
+            }
+            Positions::Relative { keys, queries } => {
+                relative_scores([query.clone(), key.clone()], [keys.clone(), queries.clone()]) + products(query, key)
+            }
+        };
+        let mut weights =
+            softmax(scores * scale + hiding([texts, 1, 1, key_count], &|text, j| j >= tokens.text(text).len()), 3);
         if let Some(mask) = queries.mask(self.weight_dropout) {
             let columns = (0..self.heads * key_count).map(|at| (at / key_count * HEAD_COLUMNS + at % key_count) as u32);
             weights = weights * padded(mask.factors(columns, &device), queries);
@@ -102,11 +134,11 @@ impl Attention {
         let context = weights.matmul(value).swap_dims(1, 2).reshape([texts * query_count, hidden]);
         let real_rows =
             (0..texts).flat_map(|text| (0..queries.text(text).len()).map(move |at| text * query_count + at));
-        let branch = self.output.forward(context.select(0, indices(real_rows, &device)));
-        self.norm.portable(skip + queries.drop_out(branch, self.output_dropout))
+        queries.drop_out(self.output.forward(context.select(0, indices(real_rows, &device))), self.output_dropout)
     }
 }
 
-fn longest(packing: &Packing) -> usize {
-    (0..packing.texts()).map(|text| packing.text(text).len()).max().unwrap_or(0)
+fn rows_of(x: Tensor<2>, tokens: &Packing, queries: &Packing) -> Tensor<2> {
+    let device = x.device();
+    if queries.rows() == tokens.rows() { x } else { x.select(0, indices(tokens.starts().iter().copied(), &device)) }
 }

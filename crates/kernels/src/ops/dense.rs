@@ -1,6 +1,6 @@
 use super::{Engine, Precision, engine::with_element};
 use crate::cpu::{
-    self,
+    self, Isa,
     dense::PackedDense,
     graph::{Inputs, Values},
 };
@@ -41,6 +41,11 @@ impl Dense {
             (None, Some((weight, bias))) => x.matmul(weight.clone().transpose()) + bias.clone().unsqueeze(),
             (None, None) => unreachable!("the tensors are kept when nothing is packed"),
         }
+    }
+
+    /// The instruction set of the kernels, or `None` if the layer runs its portable definition.
+    pub(super) fn isa(&self) -> Option<Isa> {
+        self.packed.as_ref().map(|packed| packed.isa())
     }
 
     pub(super) fn packed(&self) -> Arc<PackedDense> {

@@ -30,7 +30,7 @@ impl Embedding {
                 .zip(rows)
                 .map(|(table, rows)| table.clone().select(0, indices(rows, &table.device())));
             let sum = vectors.reduce(|sum, vectors| sum + vectors).expect("there is at least one table");
-            return packing.drop_out(self.norm.portable(sum), self.dropout);
+            return packing.drop_out(self.norm.forward(sum), self.dropout);
         };
         let tables = self.tables.iter().map(Values::expect).zip(rows).collect();
         let inputs = self.norm.add_to(self.tables.iter().fold(Inputs::default(), Inputs::and));

@@ -1,4 +1,4 @@
-use super::{Dense, Dropout, Norm, Packing, engine::with_element};
+use super::{Dense, Dropout, Packing, Residual, engine::with_element};
 use crate::cpu::{
     feed_forward::FeedForwardKernel,
     graph::{Inputs, Values},
@@ -14,6 +14,8 @@ pub enum Activation {
     GeluTanh,
     /// `max(x, 0)`.
     Relu,
+    /// The hyperbolic tangent.
+    Tanh,
 }
 
 impl Activation {
@@ -22,39 +24,51 @@ impl Activation {
         match self {
             Self::Gelu => activation::gelu(x),
             Self::GeluTanh => activation::gelu_approximate(x),
+            Self::Tanh => x.tanh(),
             Self::Relu => activation::relu(x),
         }
     }
 }
 
-/// `norm(x + dropout(contract(activation(expand(x)))))`.
+/// A residual sublayer whose branch is `dropout(contract(activation(expand(x)) · gate(x)))`.
 #[derive(Clone)]
 pub struct FeedForward {
     /// To the inner width.
     pub expand: Dense,
     /// Applies at the inner width.
     pub activation: Activation,
+    /// Also to the inner width, in a gated layer.
+    pub gate: Option<Dense>,
     /// Back to the hidden width.
     pub contract: Dense,
     /// Applies before the residual sum.
     pub dropout: Dropout,
-    /// Normalises the residual sum.
-    pub norm: Norm,
+    /// Where the norm stands.
+    pub residual: Residual,
 }
 
 impl FeedForward {
     /// `[tokens, hidden]` to the same.
     pub fn forward(&self, x: Tensor<2>, packing: &Packing) -> Tensor<2> {
         assert_eq!(x.dims()[0], packing.rows());
-        let Some(norm) = self.norm.kernel.clone() else {
-            let branch = self.contract.forward(self.activation.forward(self.expand.forward(x.clone())));
-            return self.norm.portable(x + packing.drop_out(branch, self.dropout));
+        let Some(isa) = self.expand.isa() else {
+            return self.residual.portable(x.clone(), x, |x| {
+                let hidden = self.activation.forward(self.expand.forward(x.clone()));
+                let hidden = self.gate.iter().fold(hidden, |hidden, gate| hidden * gate.forward(x.clone()));
+                packing.drop_out(self.contract.forward(hidden), self.dropout)
+            });
         };
-        let (expand, contract) = (self.expand.packed(), self.contract.packed());
-        let kernel =
-            FeedForwardKernel { expand, contract, norm, activation: self.activation, mask: packing.mask(self.dropout) };
-        let inputs = self.norm.add_to(self.contract.add_to(self.expand.add_to(Inputs::default().and(&x))));
-        inputs.run(|training| {
+        let expand = || [&self.expand].into_iter().chain(&self.gate);
+        let kernel = FeedForwardKernel {
+            expand: expand().map(Dense::packed).collect(),
+            contract: self.contract.packed(),
+            residual: self.residual.kernel(isa),
+            activation: self.activation,
+            mask: packing.mask(self.dropout),
+        };
+        let inputs =
+            expand().chain([&self.contract]).fold(Inputs::default().and(&x), |inputs, layer| layer.add_to(inputs));
+        self.residual.add_to(inputs).run(|training| {
             with_element!(self.expand.precision, |E| kernel.forward::<E>(&Values::expect(&x), training))
         })
     }

@@ -8,6 +8,8 @@ mod engine;
 mod feed_forward;
 mod norm;
 mod packing;
+mod positions;
+mod residual;
 #[cfg(test)]
 mod tests;
 
@@ -19,6 +21,8 @@ pub use engine::{Engine, Precision};
 pub use feed_forward::{Activation, FeedForward};
 pub use norm::Norm;
 pub use packing::{Dropout, Packing};
+pub use positions::{Positions, Rotations};
+pub use residual::Residual;
 
 use burn::tensor::{Device, Int, Tensor, TensorData};
 

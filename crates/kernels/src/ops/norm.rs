@@ -27,7 +27,11 @@ impl Norm {
         Self { weight, bias, epsilon, kernel }
     }
 
-    pub(super) fn portable(&self, x: Tensor<2>) -> Tensor<2> {
+    /// `[rows, width]` to the same.
+    pub fn forward(&self, x: Tensor<2>) -> Tensor<2> {
+        if let Some(kernel) = &self.kernel {
+            return self.add_to(Inputs::default().and(&x)).run(|training| kernel.alone(&Values::expect(&x), training));
+        }
         let centred = x.clone() - x.mean_dim(1);
         let deviation = (centred.clone().square().mean_dim(1) + self.epsilon).sqrt();
         centred / deviation * self.weight.clone().unsqueeze() + self.bias.clone().unsqueeze()

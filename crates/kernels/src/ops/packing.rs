@@ -47,7 +47,18 @@ impl Packing {
     /// The packing of each text's first token alone.
     #[must_use]
     pub fn first_tokens(&self) -> Self {
-        Self { offsets: (0..=self.texts()).collect(), keys: self.keys.clone() }
+        self.with_lengths(std::iter::repeat_n(1, self.texts()))
+    }
+
+    /// The same texts and keys with other numbers of rows.
+    ///
+    /// # Panics
+    /// Unless there is one length, above 0, for each text.
+    #[must_use]
+    pub fn with_lengths(&self, lengths: impl IntoIterator<Item = usize>) -> Self {
+        let packing = Self::new(lengths);
+        assert_eq!(packing.texts(), self.texts());
+        Self { keys: self.keys.clone(), ..packing }
     }
 
     /// The number of texts.
@@ -63,6 +74,11 @@ impl Packing {
     /// The rows of one text.
     pub fn text(&self, text: usize) -> Range<usize> {
         self.offsets[text]..self.offsets[text + 1]
+    }
+
+    /// The length of the longest text.
+    pub fn longest(&self) -> usize {
+        self.offsets.windows(2).map(|ends| ends[1] - ends[0]).max().unwrap_or(0)
     }
 
     /// The first row of each text.

@@ -97,7 +97,7 @@ fn attention(maker: &mut Maker, heads: usize, hidden: usize, rate: f64) -> Atten
         weight_dropout: Dropout { rate, site: 1 },
         output: maker.dense(hidden, hidden),
         output_dropout: Dropout { rate, site: 2 },
-        norm: maker.norm(hidden),
+        residual: Residual::PostNorm(maker.norm(hidden)),
     }
 }
 
@@ -140,14 +140,15 @@ fn embedding_matches_its_definition() {
 
 #[test]
 fn feed_forward_matches_its_definition() {
-    for activation in [Activation::Gelu, Activation::GeluTanh, Activation::Relu] {
+    for activation in [Activation::Gelu, Activation::GeluTanh, Activation::Tanh, Activation::Relu] {
         // Rounding moves an input across ReLU's kink, where the gradient jumps.
         let precisions = &[Precision::F32, Precision::Bf16][..if activation == Activation::Relu { 1 } else { 2 }];
         for (rows, hidden, inner, rate) in [(1, 7, 3, 0.0), (37, 33, 131, 0.1), (301, 64, 128, 0.3)] {
             check_in(precisions, &format!("{activation:?} on {rows} × {hidden}"), |maker| {
                 let (expand, contract) = (maker.dense(inner, hidden), maker.dense(hidden, inner));
                 let dropout = Dropout { rate, site: 3 };
-                let layer = FeedForward { expand, activation, contract, dropout, norm: maker.norm(hidden) };
+                let (gate, residual) = (None, Residual::PostNorm(maker.norm(hidden)));
+                let layer = FeedForward { expand, activation, gate, contract, dropout, residual };
                 layer.forward(maker.random([rows, hidden], 4.0), &packing(&[rows]))
             });
         }
@@ -162,7 +163,51 @@ fn attention_matches_its_definition() {
         for queries in [Queries::All, Queries::First] {
             check(&format!("{queries:?} of {lengths:?}"), |maker| {
                 let x = maker.random([lengths.iter().sum(), hidden], 1.5);
-                attention(maker, heads, hidden, rate).forward(x, &packing(lengths), queries)
+                attention(maker, heads, hidden, rate).forward(x, &packing(lengths), queries, &Positions::Absolute)
+            });
+        }
+    }
+}
+
+#[test]
+fn gated_and_pre_norm_layers_match_their_definitions() {
+    for (rows, hidden, inner, rate) in [(3, 7, 5, 0.0), (270, 33, 131, 0.2)] {
+        check(&format!("gated on {rows} × {hidden}"), |maker| {
+            let (expand, gate, contract) =
+                (maker.dense(inner, hidden), Some(maker.dense(inner, hidden)), maker.dense(hidden, inner));
+            let residual = if rate > 0.0 { Residual::PreNorm(maker.norm(hidden)) } else { Residual::Plain };
+            let layer = FeedForward {
+                expand,
+                activation: Activation::Gelu,
+                gate,
+                contract,
+                dropout: Dropout { rate, site: 3 },
+                residual,
+            };
+            maker.norm(hidden).forward(layer.forward(maker.random([rows, hidden], 2.0), &packing(&[rows])))
+        });
+    }
+}
+
+#[test]
+fn rotary_and_relative_attention_match_their_definitions() {
+    let cases: [(&[usize], _, usize, _); 3] = [(&[5, 1, 17], 3, 18, 2), (&[16, 9], 1, 64, 20), (&[131, 60], 2, 76, 21)];
+    for ((lengths, heads, hidden, reach), queries) in
+        cases.into_iter().flat_map(|case| [(case, Queries::All), (case, Queries::First)])
+    {
+        for kind in ["global", "window", "relative"] {
+            check(&format!("{kind}, {queries:?} of {lengths:?}"), |maker| {
+                let (tokens, mut layer) = (packing(lengths), attention(maker, heads, hidden, 0.1));
+                let rotations = Rotations::new(100.0, hidden / heads, tokens.longest());
+                let positions = if kind == "relative" {
+                    let [keys, queries] = [(); 2].map(|()| maker.random([2 * tokens.longest() - 1, hidden], 1.0));
+                    Positions::Relative { keys, queries }
+                } else {
+                    let Residual::PostNorm(norm) = layer.residual else { unreachable!() };
+                    layer.residual = Residual::PreNorm(norm);
+                    Positions::Rotary { rotations, window: (kind == "window").then_some(reach) }
+                };
+                layer.forward(maker.random([tokens.rows(), hidden], 1.5), &tokens, queries, &positions)
             });
         }
     }
@@ -174,7 +219,7 @@ fn a_text_is_untouched_by_its_neighbours_and_by_the_last_layer_shortcut() {
         let output = |lengths: &[usize], from: usize, queries| {
             let operation = |maker: &mut Maker| {
                 let x = maker.random([60, 48], 1.0).narrow(0, from, lengths.iter().sum());
-                attention(maker, 3, 48, 0.2).forward(x, &packing(lengths), queries)
+                attention(maker, 3, 48, 0.2).forward(x, &packing(lengths), queries, &Positions::Absolute)
             };
             run(Engine::tuned(precision), Device::flex(), &operation).remove(0)
         };
@@ -188,7 +233,7 @@ fn a_text_is_untouched_by_its_neighbours_and_by_the_last_layer_shortcut() {
 fn gradients_do_not_depend_on_the_thread_count() {
     let operation = |maker: &mut Maker| {
         let x = maker.random([400, 96], 1.0);
-        attention(maker, 3, 96, 0.1).forward(x, &packing(&[150, 250]), Queries::All)
+        attention(maker, 3, 96, 0.1).forward(x, &packing(&[150, 250]), Queries::All, &Positions::Absolute)
     };
     let [one, three] = [1, 3].map(|threads| {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();

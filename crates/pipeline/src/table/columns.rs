@@ -17,11 +17,16 @@ const TEXTS: Usual = &[
     ],
     &[&["text"], &["sentence"], &["message"], &["utterance"], &["content"], &["body"], &["tweet"], &["document"]],
     &[&["review"], &["comment"], &["query"], &["question"], &["input"], &["description"], &["texts"], &["messages"]],
+    &[&["tokens"], &["words"]],
 ];
 const LABELS: Usual = &[
     &[&["label"], &["labels"], &["category"], &["intent"], &["class"], &["target"], &["sentiment"]],
     &[&["topic"], &["tag"], &["type"], &["quality"]],
 ];
+
+/// The fields that hold a text's words, and those that may hold its entities, each as a list.
+pub(super) const WORDS: [&str; 2] = ["tokens", "words"];
+pub(super) const ENTITIES: [&str; 7] = ["entities", "spans", "ner_tags", "ner", "tags", "labels", "label"];
 
 /// The columns that a user named. Any other is found by its usual names; letter case never matters.
 #[derive(Clone, Debug, Default)]

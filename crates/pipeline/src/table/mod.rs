@@ -1,6 +1,7 @@
-//! Tables in and out: CSV, TSV and JSON Lines, a row at a time.
+//! Tables in and out: CSV, TSV, JSON Lines and CoNLL, a row at a time.
 
 mod columns;
+mod conll;
 mod delimited;
 mod fields;
 mod json_lines;

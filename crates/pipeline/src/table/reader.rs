@@ -1,7 +1,13 @@
 //! The rows of a file of any supported format.
 
-use super::{Columns, columns, delimited::Delimited, json_lines, lines::Lines};
-use crate::{Error, Progress, Result, Text, error::quoted};
+use super::{
+    Columns, columns,
+    conll::{self, Conll},
+    delimited::Delimited,
+    json_lines,
+    lines::Lines,
+};
+use crate::{Error, Progress, Result, Task, Text, error::quoted};
 use serde::Serialize;
 use serde_json::value::RawValue;
 use std::{
@@ -24,6 +30,10 @@ impl Cell {
         Self::Json(serde_json::value::to_raw_value(value).expect("numbers, flags and their collections serialise"))
     }
 
+    fn is_list(&self) -> bool {
+        matches!(self, Self::Json(json) if json.get().starts_with('['))
+    }
+
     /// As a spreadsheet would show it.
     pub fn text(&self) -> &str {
         match self {
@@ -43,12 +53,53 @@ pub struct Row {
 
 pub struct Reader {
     lines: Lines,
-    /// `None` for JSON Lines.
-    delimited: Option<Delimited>,
-    /// The row that gave JSON Lines its header.
+    layout: Layout,
+    /// The row that gave its names to a file with no header.
     first: Option<Row>,
     names: Arc<[String]>,
     text_columns: Vec<String>,
+}
+
+enum Layout {
+    Delimited(Delimited),
+    JsonLines,
+    Conll(Conll),
+}
+
+impl Layout {
+    /// Tells the layout from a file's name and first lines, and reads up to its first row.
+    fn detect(lines: &mut Lines, columns: &Columns, progress: &dyn Progress) -> Result<Self> {
+        let name = lines.name.clone();
+        let extension = Path::new(&name).extension().unwrap_or_default().to_string_lossy().to_lowercase();
+        let empty = || Error::input(&name, "is empty. Give a table with a header row.");
+        let start = lines.next_with_text()?.ok_or_else(empty)?;
+        let is_json =
+            start.text.trim_start().starts_with('{') || ["json", "jsonl", "ndjson"].contains(&extension.as_str());
+        lines.put_back([start]);
+        if is_json {
+            return Ok(Self::JsonLines);
+        }
+        if ["conll", "iob", "bio"].contains(&extension.as_str()) || (extension != "csv" && Conll::recognises(lines)?) {
+            return Ok(Self::Conll(Conll::default()));
+        }
+        let start = lines.next()?.ok_or_else(empty)?;
+        let table = Delimited::open(lines, start, if extension == "tsv" { '\t' } else { ',' }, columns)?;
+        if table.has_title {
+            progress.note(&format!(
+                "{name}: the header is on line {}; the lines above it are not rows.",
+                table.header_line
+            ));
+        }
+        Ok(Self::Delimited(table))
+    }
+
+    fn next(&mut self, lines: &mut Lines) -> Result<Option<Row>> {
+        match self {
+            Self::Delimited(table) => table.next(lines),
+            Self::JsonLines => json_lines::next(lines),
+            Self::Conll(sentences) => sentences.next(lines),
+        }
+    }
 }
 
 impl Reader {
@@ -69,29 +120,16 @@ impl Reader {
         columns: &Columns,
         progress: &dyn Progress,
     ) -> Result<Self> {
-        let extension = Path::new(name).extension().unwrap_or_default().to_string_lossy().to_lowercase();
         let mut lines = Lines::new(name.into(), source);
-        let start =
-            lines.next_with_text()?.ok_or_else(|| Error::input(name, "is empty. Give a table with a header row."))?;
-        let is_json =
-            start.text.trim_start().starts_with('{') || ["json", "jsonl", "ndjson"].contains(&extension.as_str());
-        let (mut delimited, mut first) = (None, None);
-        if is_json {
-            lines.put_back([start]);
-            first = json_lines::next(&mut lines)?;
-        } else {
-            let table = Delimited::open(&mut lines, start, if extension == "tsv" { '\t' } else { ',' }, columns)?;
-            if table.has_title {
-                progress.note(&format!(
-                    "{name}: the header is on line {}; the lines above it are not rows.",
-                    table.header_line
-                ));
+        let mut layout = Layout::detect(&mut lines, columns, progress)?;
+        let (names, first) = match &layout {
+            Layout::Delimited(table) => (table.names.clone(), None),
+            _ => {
+                let first = layout.next(&mut lines)?.ok_or_else(|| Error::input(name, "has no rows. Add some."))?;
+                (first.names.clone(), Some(first))
             }
-            delimited = Some(table);
-        }
-        let names = first.as_ref().map(|row| &row.names).or(delimited.as_ref().map(|table| &table.names));
-        let mut reader =
-            Self { names: names.cloned().unwrap_or_default(), lines, delimited, first, text_columns: Vec::new() };
+        };
+        let mut reader = Self { lines, layout, first, names, text_columns: Vec::new() };
         let text = columns.find_text(reader.header()).map_err(|problem| Error::input(name, problem))?;
         reader.text_columns = text.into_iter().map(|at| reader.names[at].clone()).collect();
         Ok(reader)
@@ -108,7 +146,7 @@ impl Reader {
 
     /// The same as written, where two may be equal.
     fn header(&self) -> &[String] {
-        self.delimited.as_ref().map_or(&self.names, |table| &table.header)
+        if let Layout::Delimited(table) = &self.layout { &table.header } else { &self.names }
     }
 
     pub fn text_columns(&self) -> &[String] {
@@ -126,6 +164,23 @@ impl Reader {
         Ok(label)
     }
 
+    /// The column of a file whose labels are lists, and so entities. Tags beside a label for the whole text are not.
+    pub fn entity_column(&self, columns: &Columns) -> Option<String> {
+        let first = self.first.as_ref()?;
+        let is_list = |name: &&str| self.cell(first, name).is_ok_and(Cell::is_list);
+        if let Some(label) = &columns.label {
+            return Some(label.clone()).filter(|label| is_list(&label.as_str()));
+        }
+        let has_words = columns::WORDS.iter().any(is_list);
+        let has_label = self.label_column(columns).is_ok_and(|label| !is_list(&label.as_str()));
+        columns::ENTITIES.into_iter().find(is_list).filter(|_| has_words || !has_label).map(String::from)
+    }
+
+    /// The number of a CoNLL sentence's document.
+    pub fn document<'a>(&self, row: &'a Row) -> Option<&'a str> {
+        self.value(row, conll::DOCUMENT).ok().filter(|_| matches!(self.layout, Layout::Conll(_)))
+    }
+
     pub fn group_column(&self, columns: &Columns) -> Result<Option<String>> {
         columns.group.as_ref().map(|name| self.column(columns::position(self.header(), name))).transpose()
     }
@@ -135,29 +190,64 @@ impl Reader {
     }
 
     pub fn next(&mut self) -> Result<Option<Row>> {
-        match (&self.delimited, self.first.take()) {
-            (Some(table), _) => table.next(&mut self.lines),
-            (None, None) => json_lines::next(&mut self.lines),
-            (None, first) => Ok(first),
-        }
+        self.first.take().map_or_else(|| self.layout.next(&mut self.lines), |first| Ok(Some(first)))
     }
 
-    /// A row's single value in a column. In JSON Lines it may be missing, or be a list.
-    pub fn value<'a>(&self, row: &'a Row, column: &str) -> Result<&'a str> {
-        let refuse =
-            |problem| self.lines.error(row.line, format!("the field {} {problem}. Fix the row.", quoted(column)));
+    fn bad_field(&self, row: &Row, column: &str, problem: &str) -> Error {
+        self.lines.error(row.line, format!("the field {} {problem}. Fix the row.", quoted(column)))
+    }
+
+    /// In JSON Lines, a row may lack a field.
+    pub fn cell<'a>(&self, row: &'a Row, column: &str) -> Result<&'a Cell> {
         let at =
             row.names.iter().position(|name| name == column).or_else(|| columns::position(&row.names, column).ok());
-        match &row.cells[at.ok_or_else(|| refuse("is missing"))?] {
-            Cell::Json(json) if json.get().starts_with(['[', '{']) => Err(refuse("is not a single value")),
-            Cell::Json(json) if json.get().starts_with('"') => Err(refuse("has an escape that is not a character")),
+        Ok(&row.cells[at.ok_or_else(|| self.bad_field(row, column, "is missing"))?])
+    }
+
+    /// A row's single value in a column.
+    pub fn value<'a>(&self, row: &'a Row, column: &str) -> Result<&'a str> {
+        match self.cell(row, column)? {
+            Cell::Json(json) if json.get().starts_with(['[', '{']) => {
+                Err(self.bad_field(row, column, "is not a single value"))
+            }
+            Cell::Json(json) if json.get().starts_with('"') => {
+                Err(self.bad_field(row, column, "has an escape that is not a character"))
+            }
             cell => Ok(cell.text()),
         }
     }
 
-    pub fn text(&self, row: &Row) -> Result<Text> {
+    fn words(&self, row: &Row, column: &str) -> Result<Option<Vec<String>>> {
+        let list = self.cell(row, column).ok().filter(|cell| cell.is_list());
+        list.map(|list| {
+            serde_json::from_str(list.text()).map_err(|_| self.bad_field(row, column, "is not a list of strings"))
+        })
+        .transpose()
+    }
+
+    /// A row's text. For entities, it keeps the words of a row that lists them.
+    pub fn text(&self, row: &Row, task: Task) -> Result<Text> {
+        let column = &self.text_columns[0];
+        if let Some(words) =
+            self.words(row, column)?.filter(|_| columns::WORDS.iter().any(|name| name.eq_ignore_ascii_case(column)))
+        {
+            return Ok(Text::from_words(&words));
+        }
         let second = self.text_columns.get(1).map(|column| self.value(row, column)).transpose()?;
-        Ok(Text { first: self.value(row, &self.text_columns[0])?.into(), second: second.map(String::from) })
+        let mut text = Text { first: self.value(row, column)?.into(), second: second.map(String::from), words: None };
+        for column in columns::WORDS.into_iter().filter(|_| task == Task::Tokens) {
+            let (Some(words), mut end) = (self.words(row, column)?, 0) else { continue };
+            let find = |word: &String| {
+                end += text.first[end..].find(word.as_str())? + word.len();
+                Some(end - word.len()..end)
+            };
+            let found = words.iter().map(find).collect::<Option<_>>();
+            text.words = Some(
+                found
+                    .ok_or_else(|| self.bad_field(row, column, "has a word that is not in the text, in that order"))?,
+            );
+        }
+        Ok(text)
     }
 }
 
@@ -168,7 +258,7 @@ impl Reader {
 pub fn read_texts(path: &Path, columns: &Columns) -> Result<Vec<Text>> {
     let (mut reader, mut texts) = (Reader::open(path, columns, &crate::Silent)?, Vec::new());
     while let Some(row) = reader.next()? {
-        texts.push(reader.text(&row)?);
+        texts.push(reader.text(&row, Task::Texts)?);
     }
     Ok(texts)
 }

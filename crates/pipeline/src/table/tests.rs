@@ -1,5 +1,5 @@
 use super::{lines::MAX_ROW_BYTES, *};
-use crate::{Result, Silent};
+use crate::{Result, Silent, Task};
 use rand::{RngExt, SeedableRng, seq::IndexedRandom};
 use rand_chacha::ChaCha8Rng;
 use std::io::Cursor;
@@ -11,7 +11,7 @@ fn read(name: &str, content: impl Into<Vec<u8>>) -> Result<Vec<[String; 2]>> {
     let (label, mut rows) = (reader.label_column(&columns).ok(), Vec::new());
     while let Some(row) = reader.next()? {
         let label = label.as_ref().map(|label| reader.value(&row, label)).transpose()?;
-        rows.push([reader.text(&row)?.first, label.unwrap_or_default().into()]);
+        rows.push([reader.text(&row, Task::Texts)?.first, label.unwrap_or_default().into()]);
     }
     Ok(rows)
 }
@@ -48,6 +48,30 @@ fn files_as_people_save_them_read_alike() {
 }
 
 #[test]
+fn conll_sentences_are_rows() {
+    let sentences = |name, content: &str| {
+        let mut reader = Reader::new(name, Cursor::new(content.to_owned()), &Columns::default(), &Silent)?;
+        let rows = std::iter::from_fn(|| reader.next().transpose()).collect::<Result<Vec<_>>>()?;
+        Result::<_>::Ok(
+            rows.iter().map(|row| format!("{} {}", row.cells[0].text(), row.cells[2].text())).collect::<Vec<_>>(),
+        )
+    };
+    for content in [
+        "-DOCSTART- -X- O O\n\nEU NNP I-ORG\n# # O\n\n\nNo DT O\n-DOCSTART- -X- O O\n",
+        "# id = 1\r\nEU\tI-ORG\r\n#\tO\r\n \r\n# id = 2\r\nNo\tO",
+        "\nEU  I-ORG \n# O\n\nNo O\n\n",
+    ] {
+        assert_eq!(sentences("a.txt", content).unwrap(), [r#"EU # ["I-ORG","O"]"#, r#"No ["O"]"#], "{content}");
+    }
+    assert!(
+        sentences("a", "a O\nb O\nc O\nd PER\n")
+            .unwrap_err()
+            .to_string()
+            .starts_with("a:4: \"d PER\" does not end in a tag")
+    );
+}
+
+#[test]
 fn quotes_in_a_tsv_file_are_text() {
     let texts = ["\"It opens", "and closes here.\"", "\"Whole.\"", "\"Two,\" he said, \"parts\"", "\"never closed"];
     let content: String = texts.iter().map(|text| format!("0\t{text}\n")).collect();
@@ -65,7 +89,7 @@ fn bad_files_name_the_place_and_the_cause() {
     let long = format!("text\n{}", "x".repeat(MAX_ROW_BYTES + 1));
     let files: [(&str, &[u8], &str); 12] = [
         ("a.csv", b"", "a.csv: is empty"),
-        ("a.csv", b"id,words\n1,hi\n", "no text column among \"id\", \"words\""),
+        ("a.csv", b"id,notes\n1,hi\n", "no text column among \"id\", \"notes\""),
         ("a.csv", b"hello,greeting\nwhy,question\nbye,greeting\n", "no text column"),
         ("a.csv", b"text,sentence\na,b\n", "any of the columns \"text\", \"sentence\""),
         ("a.csv", b"text,text\na,b\n", "more than one column"),

@@ -1,5 +1,5 @@
-use super::{Gradients, trainer::diverged};
-use crate::Result;
+use super::Gradients;
+use crate::{Error, Result};
 use burn::{
     Tensor,
     module::{Module, ModuleMapper, Param},
@@ -13,15 +13,22 @@ const MAX_GRADIENT_NORM: f64 = 1.0;
 pub struct AdamW {
     weight_decay: f64,
     engine: Engine,
-    steps: usize,
-    moments: Vec<Option<Moments<1>>>,
-    decay: f64,
+    rate_factors: Vec<f64>,
+    pub(super) steps: usize,
+    pub(super) moments: Vec<Option<Moments<1>>>,
+    pub(super) decay: f64,
 }
 
 impl AdamW {
     /// An optimiser that has taken no step.
     pub fn new(weight_decay: f64, engine: Engine) -> Self {
-        Self { weight_decay, engine, steps: 0, moments: Vec::new(), decay: 1.0 }
+        Self { weight_decay, engine, rate_factors: Vec::new(), steps: 0, moments: Vec::new(), decay: 1.0 }
+    }
+
+    /// Multiplies the learning rate of the first parameters, in the order in which the module visits them.
+    #[must_use]
+    pub fn with_rate_factors(self, rate_factors: Vec<f64>) -> Self {
+        Self { rate_factors, ..self }
     }
 
     /// The steps taken so far.
@@ -42,7 +49,7 @@ impl AdamW {
         self.steps += 1;
         let norm = squared_norm(&gradients.tensors.iter().flatten().cloned().collect::<Vec<_>>(), self.engine).sqrt();
         if !norm.is_finite() {
-            return Err(diverged(self.steps));
+            return Err(Error::Diverged { step: self.steps });
         }
         self.decay *= 1.0 - rate * self.weight_decay;
         self.moments.resize(gradients.tensors.len(), None);
@@ -55,10 +62,11 @@ impl AdamW {
             weight_decay: self.weight_decay,
             gradient_scale: (MAX_GRADIENT_NORM / (norm + 1e-6)).min(1.0),
         };
+        let factors = self.rate_factors.iter().copied().chain(std::iter::repeat(1.0));
         Ok(model.map(&mut Update {
             step,
             engine: self.engine,
-            state: gradients.tensors.into_iter().zip(&mut self.moments),
+            state: gradients.tensors.into_iter().zip(&mut self.moments).zip(factors),
         }))
     }
 }
@@ -69,10 +77,14 @@ struct Update<I> {
     state: I,
 }
 
-impl<'a, I: Iterator<Item = (Option<Tensor<1>>, &'a mut Option<Moments<1>>)>> ModuleMapper for Update<I> {
+impl<'a, I: Iterator<Item = ((Option<Tensor<1>>, &'a mut Option<Moments<1>>), f64)>> ModuleMapper for Update<I> {
     fn map_float<const D: usize>(&mut self, parameter: Param<Tensor<D>>) -> Param<Tensor<D>> {
-        let Some((Some(gradient), moments)) = self.state.next() else { return parameter };
-        let step = AdamWStep { weight_decay: if D > 1 { self.step.weight_decay } else { 0.0 }, ..self.step };
+        let Some(((Some(gradient), moments), factor)) = self.state.next() else { return parameter };
+        let step = AdamWStep {
+            weight_decay: if D > 1 { self.step.weight_decay } else { 0.0 },
+            rate: self.step.rate * factor,
+            ..self.step
+        };
         parameter.map(|tensor| {
             let (shape, before) = (tensor.dims(), moments.take().unwrap_or_else(|| Moments::zeros_like(&gradient)));
             let (tensor, after) = step.apply(tensor.inner().reshape([-1]), gradient, before, self.engine);

@@ -46,14 +46,10 @@ pub fn run_steps<M: Module, B>(
         let mut gradients = Gradients::default();
         differentiate(&model, batch, &mut gradients);
         if !gradients.loss.is_finite() {
-            return Err(diverged(step + 1));
+            return Err(Error::Diverged { step: step + 1 });
         }
         model = update(model, gradients)?;
         progress.advance(1);
     }
     Ok(model.valid())
-}
-
-pub(super) fn diverged(step: usize) -> Error {
-    Error::input(format!("step {step}"), "training diverged, and nothing was saved. Lower --learning-rate.")
 }

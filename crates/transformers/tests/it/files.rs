@@ -65,8 +65,8 @@ fn broken_checkpoints_are_refused_by_name() {
         (with_bytes(|bytes| bytes[..bytes.len() / 2].to_vec()), "model.safetensors: cannot be read"),
         (with_bytes(|_| b"version https://git-lfs".to_vec()), "model.safetensors: cannot be read"),
         (with_bytes(nan_at_the_end), "not finite"),
-        (config(json!({"vocab_size": 1u64 << 60})), "has the shape [400, 32]"),
-        (config(json!({"num_hidden_layers": 1u64 << 40})), "more than the limit"),
+        (config(json!({"vocab_size": 1 << 30})), "has the shape [400, 32]"),
+        (config(json!({"num_hidden_layers": 1 << 30})), "more than the limit"),
         (config(json!({"num_attention_heads": 5})), "do not divide"),
         (config(json!({"model_type": "gpt2"})), "\"gpt2\" is not supported"),
         (config(json!({"architectures": ["BertForMaskedLM"]})), "it is a BertForMaskedLM"),
@@ -80,8 +80,9 @@ fn broken_checkpoints_are_refused_by_name() {
 
 #[test]
 fn only_a_new_head_starts_at_random() {
-    let load =
-        |copy: TempDir| open(copy.path())?.weights_with_new_head(vec!["a".into(), "b".into()], 0, &Device::flex());
+    let load = |copy: TempDir| {
+        open(copy.path()).and_then(|model| model.weights_with_new_head(model.config().head.clone(), 0, &Device::flex()))
+    };
     let pooler = |copy| load(copy).unwrap().matrices().find(|(name, _)| name.contains("pooler")).unwrap().1.into_data();
     assert_eq!(pooler(without("classifier")), pooler(bert()));
     assert_ne!(pooler(without("pooler")), pooler(bert()));
@@ -94,5 +95,8 @@ fn label_ids_are_ordered_as_numbers() {
     let expected: Vec<String> = ids.iter().map(|id| format!("class {id}")).collect();
     ids.sort();
     let names: Value = ids.iter().map(|id| (id.clone(), json!(format!("class {id}")))).collect();
-    assert_eq!(open(with_json("config.json", json!({"id2label": names})).path()).unwrap().config().labels, expected);
+    assert_eq!(
+        open(with_json("config.json", json!({"id2label": names})).path()).unwrap().config().head.labels,
+        expected
+    );
 }

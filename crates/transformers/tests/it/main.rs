@@ -7,7 +7,7 @@ use burn::tensor::{Device, Tensor};
 use serde::Deserialize;
 use std::path::{Path, PathBuf};
 use ue_kernels::{Engine, Precision};
-use ue_transformers::{Checkpoint, Tokens};
+use ue_transformers::{Checkpoint, Family, Task, Tokens};
 
 #[derive(Deserialize)]
 struct Case {
@@ -15,8 +15,16 @@ struct Case {
     input_ids: Vec<u32>,
     token_type_ids: Option<Vec<u32>>,
     first_hidden: Option<Vec<f32>>,
-    logits: Vec<f32>,
+    /// One row, or one for each token.
+    logits: serde_json::Value,
     label: Option<usize>,
+}
+
+impl Case {
+    fn logits(&self) -> Vec<f32> {
+        let rows = serde_json::from_value::<Vec<Vec<f32>>>(self.logits.clone());
+        rows.map_or_else(|_| serde_json::from_value(self.logits.clone()).unwrap(), |rows| rows.concat())
+    }
 }
 
 fn fixture(name: &str) -> PathBuf {
@@ -40,7 +48,7 @@ fn tokens(checkpoint: &Checkpoint, cases: &[Case]) -> Vec<Tokens> {
         assert_eq!(tokens.ids, case.input_ids, "{:?} in {}", case.text, checkpoint.files().name());
         assert!(case.token_type_ids.as_ref().is_none_or(|segments| *segments == tokens.segments));
         assert_eq!(tokens.truncated, tokens.ids.len() == 64);
-        tokens
+        Tokens { words: (0..tokens.ids.len()).collect(), ..tokens }
     };
     cases.iter().map(encode).collect()
 }
@@ -60,17 +68,20 @@ fn check_outputs(folder: &Path, reference: &Path) {
     let tokens = tokens(&checkpoint, &cases);
     let exact = Engine::all_tuned(Precision::F32).into_iter().chain([Engine::PORTABLE]).map(|engine| (engine, 1e-4));
     for (engine, tolerance) in exact.chain([(Engine::tuned(Precision::Bf16), 0.1)]) {
-        let output =
-            checkpoint.network(engine, &Device::flex()).unwrap().forward(&tokens.iter().collect::<Vec<_>>(), None);
-        let what = format!("{} on {engine:?}", folder.display());
+        let network = checkpoint.network(engine, &Device::flex()).unwrap();
+        let (encoded, what) =
+            (network.encode(&tokens.iter().collect::<Vec<_>>(), None), format!("{} on {engine:?}", folder.display()));
+        let first_vectors = cases.iter().map(|case| case.first_hidden.clone()).collect::<Option<Vec<_>>>();
+        let reads_the_first =
+            network.config().head.task == Task::Texts && network.config().family != Family::ModernBert;
+        if let Some(vectors) = first_vectors.filter(|_| reads_the_first) {
+            assert_within(encoded.vectors.clone(), &vectors.concat(), tolerance, &what);
+        }
         assert_within(
-            output.logits,
-            &cases.iter().flat_map(|case| case.logits.clone()).collect::<Vec<_>>(),
+            network.head(encoded).logits.unwrap(),
+            &cases.iter().flat_map(Case::logits).collect::<Vec<_>>(),
             tolerance,
             &what,
         );
-        if let Some(vectors) = cases.iter().map(|case| case.first_hidden.clone()).collect::<Option<Vec<_>>>() {
-            assert_within(output.encoded, &vectors.concat(), tolerance, &what);
-        }
     }
 }

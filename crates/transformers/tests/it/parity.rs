@@ -3,16 +3,23 @@ use burn::{module::Module, tensor::activation::log_softmax};
 use safetensors::SafeTensors;
 use ue_kernels::indices;
 
-const CLASSIFIERS: [&str; 5] = ["bert", "distilbert", "electra-base", "electra-small", "roberta"];
+const CLASSIFIERS: [&str; 8] =
+    ["bert", "distilbert", "electra-base", "electra-small", "roberta", "deberta", "deberta-v3", "modernbert"];
 
 fn classifiers() -> impl Iterator<Item = PathBuf> {
     CLASSIFIERS.into_iter().map(|name| fixture("checkpoints").join(name))
 }
 
+fn every_folder() -> impl Iterator<Item = PathBuf> {
+    ["checkpoints", "variants"]
+        .into_iter()
+        .flat_map(|name| fixture(name).read_dir().unwrap())
+        .map(|entry| entry.unwrap().path())
+}
+
 #[test]
 fn ids_and_logits_match_in_every_published_form() {
-    let variants = fixture("variants").read_dir().unwrap().map(|entry| entry.unwrap().path());
-    for folder in classifiers().chain(variants) {
+    for folder in every_folder() {
         check_outputs(&folder, &folder);
     }
 }
@@ -26,7 +33,7 @@ fn gradients_match() {
         let reference = SafeTensors::deserialize(&bytes).unwrap();
         for engine in [Engine::tuned(Precision::F32), Engine::PORTABLE] {
             let weights = checkpoint.weights(&Device::flex()).unwrap().train();
-            let logits = weights.prepare(engine).forward(&tokens.iter().collect::<Vec<_>>(), None).logits;
+            let logits = weights.prepare(engine).forward(&tokens.iter().collect::<Vec<_>>(), None).logits.unwrap();
             let labels = indices(cases.iter().map(|case| case.label.unwrap()), &logits.device()).unsqueeze_dim(1);
             let gradients = log_softmax(logits, 1).gather(1, labels).mean().neg().backward();
 
@@ -45,7 +52,7 @@ fn gradients_match() {
 
 #[test]
 fn a_saved_model_gives_the_same_results() {
-    for folder in classifiers().chain([fixture("variants/roberta-merges-pickle")]) {
+    for folder in every_folder() {
         let (checkpoint, saved) = (open(&folder).unwrap(), tempfile::tempdir().unwrap());
         let weights = checkpoint.weights(&Device::flex()).unwrap();
         ue_transformers::save(saved.path(), &weights, &checkpoint.tokenizer(None).unwrap()).unwrap();
@@ -64,8 +71,8 @@ fn a_cut_down_word_table_runs_alike_and_comes_back_decayed() {
     let before = table(&weights);
     let (weights, unused) = weights.with_only_words(text.ids.clone());
     assert_within(
-        weights.prepare(Engine::tuned(Precision::F32)).forward(&[text], None).logits,
-        &cases[0].logits,
+        weights.prepare(Engine::tuned(Precision::F32)).forward(&[text], None).logits.unwrap(),
+        &cases[0].logits(),
         1e-4,
         "cut",
     );
@@ -84,5 +91,26 @@ fn a_long_text_is_cut_as_if_it_had_been_read_whole() {
             let (all, cut) = (whole.encode(text.as_str(), true).unwrap(), tokenizer.encode(&text, None).unwrap());
             assert!(cut.truncated && cut.ids.len() == 9 && cut.ids[..8] == all.get_ids()[..8]);
         }
+    }
+}
+
+#[test]
+fn windows_give_each_word_once_by_its_first_token() {
+    let text = "The sailors rode the breeze clear of the rocks and then went home . ".repeat(3);
+    let words: Vec<_> = text
+        .split_whitespace()
+        .map(|word| (word.as_ptr().addr() - text.as_ptr().addr(), word.len()))
+        .map(|(start, len)| start..start + len)
+        .collect();
+    for (folder, limit) in classifiers().flat_map(|folder| [6, 18, 64].map(|limit| (folder.clone(), limit))) {
+        let alone = tokenizers::Tokenizer::from_file(folder.join("tokenizer.json")).unwrap();
+        let windows = open(&folder).unwrap().tokenizer(Some(limit)).unwrap().encode_words(&text, &words).unwrap();
+        let firsts: Vec<u32> =
+            windows.iter().flat_map(|window| window.words.iter().map(|&at| window.ids[at])).collect();
+        let expected =
+            text.split_whitespace().map(|word| alone.encode(format!(" {word}"), false).unwrap().get_ids()[0]);
+        assert_eq!(firsts, expected.collect::<Vec<_>>(), "{} at {limit}", folder.display());
+        assert!(windows.len() > 1 && windows.iter().all(|window| window.ids.len() == limit));
+        assert!(windows[1..].iter().all(|window| window.words[0] > (limit - 2) / 8));
     }
 }

@@ -82,6 +82,25 @@ pub struct Ddpp {
 }
 
 impl Ddpp {
+    /// Rebuilds a fitted module from its [`masks`](Self::masks) and [`inverse_temperatures`](Self::inverse_temperatures).
+    ///
+    /// # Errors
+    /// If their numbers differ.
+    pub fn from_parts(masks: Tensor<2>, inverse_temperatures: Tensor<1>) -> Result<Self> {
+        let [count, d_input] = masks.dims();
+        same_count("temperatures", count, inverse_temperatures.dims()[0])?;
+        let config = DdppConfig::new(d_input).with_masks(count);
+        Ok(Self { masks: RunningState::new(masks), scales: RunningState::new(inverse_temperatures), config })
+    }
+
+    /// One over the temperature of each mask in use.
+    ///
+    /// # Errors
+    /// Before [`fit`](Self::fit).
+    pub fn inverse_temperatures(&self) -> Result<Tensor<1>> {
+        Ok(self.scales.value().narrow(0, 0, self.masks()?.dims()[0]))
+    }
+
     /// Draws a pool of masks and keeps some, at temperature 1. `correlation` is that of the output layer's input over
     /// the training rows.
     ///
@@ -142,7 +161,7 @@ impl Ddpp {
         let (masks, weight) = (self.masks()?, output.weight.val());
         let ([count, width], [inputs, classes]) = (masks.dims(), weight.dims());
         same_count("inputs of the output layer", width, inputs)?;
-        let scales = self.scales.value().narrow(0, 0, count).unsqueeze_dim::<2>(1);
+        let scales = self.inverse_temperatures()?.unsqueeze_dim::<2>(1);
         let bias = output.bias.as_ref().map_or_else(|| Tensor::zeros([classes], &weight.device()), |bias| bias.val());
         let weight = (masks * scales.clone()).transpose().unsqueeze_dim::<3>(2) * weight.unsqueeze_dim(1);
         Ok((weight.reshape([width, count * classes]), (scales * bias.unsqueeze()).reshape([count * classes])))

@@ -5,12 +5,13 @@ use crate::{
 };
 use burn::{
     config::Config,
-    module::{Module, RunningState},
-    nn::{LayerNorm, LayerNormConfig, Linear, LinearConfig},
+    module::{Module, Param, RunningState},
+    nn::{LayerNorm, LayerNormConfig, Linear},
     tensor::{Device, Distribution, Tensor},
 };
 use faer::Mat;
 use std::f64::consts::{FRAC_PI_8, TAU};
+use ue_kernels::dropout::Key;
 
 /// Configuration to create a [`RandomFeatureGp`] layer. The defaults are those of Vazhentsev et al. (2022).
 #[derive(Config, Debug)]
@@ -36,6 +37,8 @@ pub struct RandomFeatureGpConfig {
     /// How much of the precision each training pass keeps. At 1 training leaves it alone, to be refitted after.
     #[config(default = 0.999)]
     pub momentum: f64,
+    /// Seeds the random features and the first weights, which otherwise come from the device's generator.
+    pub seed: Option<u64>,
 }
 
 impl RandomFeatureGpConfig {
@@ -49,13 +52,18 @@ impl RandomFeatureGpConfig {
             self.ridge > 0.0 && length_scale > 0.0 && (0.0..=1.0).contains(&self.momentum),
             "{self:?} is out of range"
         );
-        let frequencies =
-            Tensor::random([self.d_input, self.features], Distribution::Normal(0.0, 1.0 / length_scale), device);
+        let random = |stream: u64, shape, law| {
+            super::seeded(shape, law, self.seed.map(|seed| Key::new(seed).with(stream).bits()), device)
+        };
+        let frequencies = random(0, [self.d_input, self.features], Distribution::Normal(0.0, 1.0 / length_scale));
+        let reach = (self.features as f64).sqrt().recip();
+        let weight =
+            Param::from_tensor(random(2, [self.features, self.d_output], Distribution::Uniform(-reach, reach)));
         RandomFeatureGp {
             norm: self.normalize_input.then(|| LayerNormConfig::new(self.d_input).init(device)),
             frequencies: RunningState::new(frequencies),
-            phases: RunningState::new(Tensor::random([1, self.features], Distribution::Uniform(0.0, TAU), device)),
-            output: LinearConfig::new(self.features, self.d_output).with_bias(false).init(device),
+            phases: RunningState::new(random(1, [1, self.features], Distribution::Uniform(0.0, TAU))),
+            output: Linear { weight, bias: None },
             products: RunningState::new(Tensor::zeros([self.features, self.features], device)),
             scale: self.amplitude * (2.0 / self.features as f64).sqrt(),
             ridge: self.ridge,
@@ -156,6 +164,11 @@ pub struct GpPosterior {
 }
 
 impl GpPosterior {
+    /// The layer, in inference mode.
+    pub fn layer(&self) -> &RandomFeatureGp {
+        &self.layer
+    }
+
     /// The logits and their `[batch, 1]` variance `s φᵀP⁻¹φ`.
     fn moments(&self, input: Tensor<2>) -> Result<(Tensor<2>, Tensor<2>)> {
         let features = self.layer.checked_features(input)?;
@@ -195,12 +208,11 @@ mod tests {
 
     #[test]
     fn features_approximate_the_gaussian_kernel() {
-        let layer = config().with_features(1500).with_amplitude(1.0).init(&Device::flex());
+        let layer = config().with_features(1500).with_amplitude(1.0).with_seed(Some(0)).init(&Device::flex());
         let features = layer.features(Tensor::from_floats([[0.0, 0.0], [1.0, 0.0], [3.0, 4.0]], &Device::flex()));
         let kernel = values(features.clone().matmul(features.transpose()));
-        // Six standard errors: Burn's generator is shared between tests, so it cannot be seeded here.
         assert!(
-            kernel.iter().zip([1.0, (-0.5f64).exp(), 0.0]).all(|(got, exact)| (got - exact).abs() < 0.16),
+            kernel.iter().zip([1.0, (-0.5f64).exp(), 0.0]).all(|(got, exact)| (got - exact).abs() < 0.08),
             "{kernel:?}"
         );
     }

@@ -13,9 +13,9 @@ use burn::{
 /// Power iterations when a layer is made, so that the bound holds before the first training pass.
 const FIRST_ITERATIONS: usize = 50;
 
-/// Keeps a matrix's largest singular value at or below a bound.
+/// Keeps a weight's largest singular value at or below a bound: the part of [`SpectralLinear`] to use in a layer of your own.
 #[derive(Module, Debug)]
-struct SpectralBound {
+pub struct SpectralBound {
     /// `[rows, 1]`: the estimate of the leading left singular vector.
     u: RunningState<Tensor<2>>,
     bound: f64,
@@ -34,14 +34,18 @@ fn iterate(matrix: &Tensor<2>, u: Tensor<2>) -> (Tensor<2>, Tensor<2>) {
 }
 
 impl SpectralBound {
-    fn new(matrix: Tensor<2>, bound: f64) -> Self {
+    /// Starts on a weight, seen as a matrix.
+    ///
+    /// # Panics
+    /// If the bound is not above 0.
+    pub fn new(matrix: Tensor<2>, bound: f64) -> Self {
         assert!(bound > 0.0, "a spectral bound must be above 0, not {bound}");
-        let start = Tensor::random([matrix.dims()[0], 1], Distribution::Normal(0.0, 1.0), &matrix.device());
+        let start = super::seeded([matrix.dims()[0], 1], Distribution::Normal(0.0, 1.0), Some(0), &matrix.device());
         Self { u: RunningState::new((0..FIRST_ITERATIONS).fold(start, |u, _| iterate(&matrix, u).0)), bound }
     }
 
     /// The weight, seen as a matrix with a row for each index of its first dimension, times `min(1, bound / ν)`.
-    fn apply<const D: usize>(&self, weight: &Param<Tensor<D>>) -> Param<Tensor<D>> {
+    pub fn apply<const D: usize>(&self, weight: &Param<Tensor<D>>) -> Param<Tensor<D>> {
         let matrix: Tensor<2> = weight.val().flatten(1, D - 1);
         let (u, v) = iterate(&matrix, self.u.value_sync().to_device(&matrix.device()));
         if matrix.is_tracked() {

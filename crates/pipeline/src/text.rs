@@ -1,0 +1,83 @@
+//! A row's text, and the batches that its tokens run in.
+
+use crate::{Result, entities::split_words};
+use rayon::prelude::*;
+use std::{borrow::Cow, ops::Range};
+use ue_transformers::{Task, Tokenizer, Tokens};
+
+/// A thread takes about this many tokens through all layers at once: enough to pay for fetching the weights, few enough
+/// to stay in its cache.
+pub(crate) const GROUP_TOKENS: usize = 256;
+
+/// A text to classify or to find entities in, or a pair of texts to classify.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Text {
+    /// The text.
+    pub first: String,
+    /// The second text of a pair.
+    pub second: Option<String>,
+    /// The words, as rising byte ranges, of a text that came already split.
+    pub(crate) words: Option<Vec<Range<usize>>>,
+}
+
+impl From<&str> for Text {
+    fn from(text: &str) -> Self {
+        Self { first: text.into(), ..Self::default() }
+    }
+}
+
+impl From<(&str, &str)> for Text {
+    fn from((first, second): (&str, &str)) -> Self {
+        Self { second: Some(second.into()), ..first.into() }
+    }
+}
+
+impl Text {
+    /// A text that is already split into words. They are joined by single spaces, and offsets count in that.
+    pub fn from_words(words: &[impl AsRef<str>]) -> Self {
+        let (mut first, mut ranges) = (String::new(), Vec::new());
+        for word in words {
+            first.push_str(if ranges.is_empty() { "" } else { " " });
+            ranges.push(first.len()..first.len() + word.as_ref().len());
+            first.push_str(word.as_ref());
+        }
+        Self { first, second: None, words: Some(ranges) }
+    }
+
+    pub(crate) fn words(&self) -> Cow<'_, [Range<usize>]> {
+        self.words.as_deref().map_or_else(|| split_words(&self.first, 0..self.first.len()).collect(), Cow::Borrowed)
+    }
+}
+
+/// What the model runs for each text: the text, or overlapping windows that hold each of its words once.
+pub(crate) fn tokenize(tokenizer: &Tokenizer, task: Task, texts: &[Text]) -> Result<Vec<Vec<Tokens>>> {
+    let windows = |text: &Text| match task {
+        Task::Texts => Ok(vec![tokenizer.encode(&text.first, text.second.as_deref())?]),
+        Task::Tokens => Ok(tokenizer.encode_words(&text.first, &text.words())?),
+    };
+    texts.par_iter().map(windows).collect()
+}
+
+/// The rows that the model outputs for a window: its words, or the text itself.
+pub(crate) fn item_count(window: &Tokens) -> usize {
+    window.words.len().max(1)
+}
+
+/// Cuts texts, in order, into runs of at most `budget` tokens; a longer text is a run of its own.
+pub(crate) fn runs<T>(texts: &[T], budget: usize, tokens: impl Fn(&T) -> usize) -> Vec<&[T]> {
+    let mut used = texts.first().map_or(0, &tokens);
+    let fits = |_: &T, next: &T| {
+        let fits = used + tokens(next) <= budget;
+        used = if fits { used + tokens(next) } else { tokens(next) };
+        fits
+    };
+    texts.chunk_by(fits).collect()
+}
+
+/// Runs `work` on groups of windows in parallel, and returns its results in order.
+pub(crate) fn in_groups<T: Send>(
+    windows: &[&Tokens],
+    work: impl Fn(&[&Tokens]) -> Result<T> + Send + Sync,
+) -> Result<Vec<T>> {
+    runs(windows, GROUP_TOKENS, |window| window.ids.len()).into_par_iter().with_max_len(1).map(work).collect()
+}

@@ -1,0 +1,127 @@
+//! All that one training run updates, and its loss.
+
+use super::{Example, Gradients, Recipe, Regularizer};
+use crate::{Task, text::runs};
+use burn::{
+    module::{Module, ModuleVisitor, Param},
+    tensor::{Int, Tensor, activation::log_softmax},
+};
+use ue_burn::{
+    RandomFeatureGp, SpectralBound,
+    losses::{CerLoss, MetricLoss, MixUp, SelfEnsemblingLoss},
+};
+use ue_kernels::{Engine, dropout::Key, indices};
+use ue_transformers::{Network, Tokens, Weights};
+
+/// A batch with more tokens than this is taken in parts, which bounds the memory that its activations take. Losses that
+/// compare rows take the batch whole.
+const PART_TOKENS: usize = 2048;
+
+#[derive(Module, Debug)]
+pub(super) struct Learner {
+    pub weights: Weights,
+    /// In place of the output layer.
+    pub gp: Option<RandomFeatureGp>,
+    /// On the head's hidden layer.
+    pub bound: Option<SpectralBound>,
+    /// MSD's second network.
+    pub partner: Option<Weights>,
+}
+
+impl Learner {
+    /// The weights with the spectral bound applied.
+    pub fn bounded(&self) -> Weights {
+        let mut weights = self.weights.clone();
+        if let Some((bound, weight)) = self.bound.as_ref().zip(weights.head_weight()) {
+            *weight = bound.apply(weight);
+        }
+        weights
+    }
+
+    /// For the first parameters, in the order of a visit, whether they are of the output layer. No later one is.
+    pub fn output_parameters(&self) -> Vec<bool> {
+        struct Matrices(Vec<bool>);
+        impl ModuleVisitor for Matrices {
+            fn visit_float<const D: usize>(&mut self, _: &Param<Tensor<D>>) {
+                self.0.push(D > 1);
+            }
+        }
+        let mut flags = Matrices(self.weights.output_parameters());
+        self.gp.visit(&mut flags);
+        flags.0
+    }
+
+    /// Adds the gradient of one batch's loss. Each example comes with the key of its dropout.
+    pub fn differentiate(&self, batch: &[(&Example, Key)], recipe: &Recipe, engine: Engine, gradients: &mut Gradients) {
+        let (network, partner) =
+            (self.bounded().prepare(engine), self.partner.as_ref().map(|partner| partner.prepare(engine)));
+        let budget = if recipe.regularizer.is_some() || partner.is_some() { usize::MAX } else { PART_TOKENS };
+        let items =
+            |batch: &[(&Example, Key)]| batch.iter().map(|(example, _)| example.classes.len()).sum::<usize>() as f64;
+        for part in runs(batch, budget, |(example, _)| example.tokens.ids.len()) {
+            let loss = match &partner {
+                Some(partner) => msd_loss([&network, partner], part, recipe),
+                None => self.loss(&network, part, recipe),
+            };
+            gradients.add(self, loss * (items(part) / items(batch)));
+        }
+    }
+
+    fn loss(&self, network: &Network, batch: &[(&Example, Key)], recipe: &Recipe) -> Tensor<1> {
+        let (windows, keys) = inputs(batch);
+        let encoded = network.encode(&windows, Some(&keys));
+        let (vectors, output) = (encoded.vectors.clone(), network.head(encoded));
+        let logits = output
+            .logits
+            .or_else(|| Some(self.gp.as_ref()?.forward(output.features)))
+            .expect("there is a layer or a GP");
+        let (labels, log_probs) = (labels(batch, &logits), log_softmax(logits.clone(), 1));
+        let mut loss =
+            log_probs.clone().gather(1, labels.clone().unsqueeze_dim(1)).mean() * (recipe.label_smoothing - 1.0);
+        if recipe.label_smoothing > 0.0 {
+            loss = loss - log_probs.mean() * recipe.label_smoothing;
+        }
+        match recipe.regularizer {
+            None => loss,
+            Some(Regularizer::Cer) => loss + CerLoss::new(recipe.regularizer_weight).forward(logits, labels),
+            Some(Regularizer::Metric) => {
+                let outside = (network.config().head.task == Task::Tokens).then_some(0);
+                let metric = MetricLoss::new(recipe.regularizer_weight, recipe.inter_weight, recipe.margin);
+                loss + metric.with_ignored_class(outside).forward(vectors, labels)
+            }
+        }
+    }
+}
+
+fn inputs<'a>(batch: &[(&'a Example, Key)]) -> (Vec<&'a Tokens>, Vec<Key>) {
+    batch.iter().map(|&(example, key)| (&example.tokens, key)).unzip()
+}
+
+fn labels(batch: &[(&Example, Key)], like: &Tensor<2>) -> Tensor<1, Int> {
+    indices(batch.iter().flat_map(|(example, _)| example.classes.iter().copied()), &like.device())
+}
+
+/// Texts are mixed with others of the batch, and words with others of their sentence.
+fn msd_loss(networks: [&Network; 2], batch: &[(&Example, Key)], recipe: &Recipe) -> Tensor<1> {
+    let ((windows, keys), head) = (inputs(batch), &networks[0].config().head);
+    let groups = if head.task == Task::Texts {
+        vec![batch.len()]
+    } else {
+        windows.iter().map(|window| window.words.len()).collect()
+    };
+    let mix = MixUp::draw(&groups, recipe.mixup_least, keys[0].bits(), 0);
+    let [logits, partner_logits] = [0, 1].map(|at| {
+        let mut encoded =
+            networks[at].encode(&windows, Some(&keys.iter().map(|key| key.with(at as u64)).collect::<Vec<_>>()));
+        encoded.vectors = mix.forward(encoded.vectors);
+        networks[at].head(encoded).logits.expect("MSD trains an output layer")
+    });
+    let smoothing = recipe.label_smoothing;
+    let targets = labels(batch, &logits).one_hot::<2>(head.labels.len()).float() * (1.0 - smoothing)
+        + smoothing / head.labels.len() as f64;
+    SelfEnsemblingLoss::new(recipe.partner_weight, recipe.agreement_weight).forward(
+        logits,
+        partner_logits,
+        mix.forward(targets),
+    )
+}
