@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """One Python engine doing one job, for `cargo xtask bench`.
 
-It warms up, prints a line, and then does the job once for each line on standard input and prints the seconds taken. So
-the harness can time the engines in alternation.
+It warms up, prints a line, and then does the job once for each line on standard input, which may give a batch size,
+and prints the seconds taken. So the harness can time the engines in alternation.
 """
 
 import argparse
@@ -17,10 +17,11 @@ from typing import Any
 
 import numpy as np
 import torch
-from transformers import AutoModelForSequenceClassification, AutoTokenizer, logging
+from transformers import AutoModelForSequenceClassification, AutoModelForTokenClassification, AutoTokenizer, logging
 
 MC_PASSES = 20
 Batch = dict[str, Any]
+Engine = Callable[[Iterator[Batch]], object]
 
 
 def batches(tokenizer: Any, texts: list[str], size: int, sort: bool) -> Iterator[Batch]:
@@ -36,8 +37,13 @@ def batches(tokenizer: Any, texts: list[str], size: int, sort: bool) -> Iterator
         yield {"input_ids": padded, "attention_mask": mask}
 
 
+def is_tagger(folder: Path) -> bool:
+    return "ForTokenClassification" in (folder / "config.json").read_text(encoding="utf-8")
+
+
 def load(folder: Path) -> Any:
-    return AutoModelForSequenceClassification.from_pretrained(folder, dtype=torch.float32).eval()
+    auto = AutoModelForTokenClassification if is_tagger(folder) else AutoModelForSequenceClassification
+    return auto.from_pretrained(folder, dtype=torch.float32).eval()
 
 
 def tensors(batch: Batch) -> Batch:
@@ -71,7 +77,7 @@ def exported(folder: Path) -> str:
     return once(folder / "plain.onnx", export)
 
 
-def onnx_runtime(args: argparse.Namespace, precision: str) -> Callable[[Batch], object]:
+def onnx_runtime(args: argparse.Namespace, precision: str) -> Engine:
     import onnx
     import onnxruntime
     from onnxruntime.quantization import quantize_dynamic
@@ -89,34 +95,57 @@ def onnx_runtime(args: argparse.Namespace, precision: str) -> Callable[[Batch], 
     session = onnxruntime.InferenceSession(
         once(args.model / "int8.onnx", quantise) if precision == "int8" else fused, options
     )
-    return lambda batch: session.run(None, batch)
+    return lambda batches: [session.run(None, batch) for batch in batches]
 
 
-def open_vino(args: argparse.Namespace, precision: str) -> Callable[[Batch], object]:
+def open_vino(args: argparse.Namespace, precision: str) -> Engine:
     import openvino
 
-    settings = {"INFERENCE_PRECISION_HINT": precision, "INFERENCE_NUM_THREADS": args.threads}
-    compiled = openvino.Core().compile_model(exported(args.model), "CPU", settings)
-    return lambda batch: compiled(batch)
+    def quantise(path: str) -> None:
+        import nncf
+
+        texts = json.loads(args.texts.read_text(encoding="utf-8"))[:128]
+        samples = nncf.Dataset(list(batches(AutoTokenizer.from_pretrained(args.model), texts, 4, True)))
+        model = openvino.Core().read_model(exported(args.model))
+        openvino.save_model(nncf.quantize(model, samples, model_type=nncf.ModelType.TRANSFORMER), path)
+
+    settings: dict[str, object] = {"INFERENCE_NUM_THREADS": args.threads}
+    settings["PERFORMANCE_HINT"] = "LATENCY" if args.job == "single" else "THROUGHPUT"
+    if precision == "int8":
+        path = once(args.model / "nncf.xml", quantise)
+    else:
+        path, settings["INFERENCE_PRECISION_HINT"] = exported(args.model), precision
+    compiled = openvino.Core().compile_model(path, "CPU", settings)
+    if args.job == "single":
+        return lambda batches: [compiled(batch) for batch in batches]
+    queue = openvino.AsyncInferQueue(compiled)
+
+    def run(batches: Iterator[Batch]) -> None:
+        for batch in batches:
+            queue.start_async(batch)
+        queue.wait_all()
+
+    return run
 
 
-def pytorch(args: argparse.Namespace, precision: str) -> Callable[[Batch], object]:
+def pytorch(args: argparse.Namespace, precision: str) -> Engine:
     model = load(args.model).to(torch.bfloat16 if precision == "bf16" else torch.float32).train(args.job == "mc")
 
-    def run(batch: Batch) -> object:
+    def run(batches: Iterator[Batch]) -> object:
+        passes = range(MC_PASSES if args.job == "mc" else 1)
         with torch.inference_mode():
-            return [model(**tensors(batch)).logits.float() for _ in range(MC_PASSES if args.job == "mc" else 1)]
+            return [model(**tensors(batch)).logits.float() for batch in batches for _ in passes]
 
     return run
 
 
 def predicting(args: argparse.Namespace, tokenizer: Any) -> Callable[[list[str]], object]:
-    """Texts to logits, tokenising included, in batches sorted by length."""
+    """Texts to logits, tokenising included, in batches sorted by length. The harness picks each engine's batch size."""
     kind, precision = args.engine.split("-")
     run = {"torch": pytorch, "ort": onnx_runtime, "openvino": open_vino}[kind](args, precision)
     if args.job == "single":
-        return lambda texts: [run(batch) for text in texts for batch in batches(tokenizer, [text], 1, False)]
-    return lambda texts: [run(batch) for batch in batches(tokenizer, texts, args.batch, True)]
+        return lambda texts: run(batch for text in texts for batch in batches(tokenizer, [text], 1, False))
+    return lambda texts: run(batches(tokenizer, texts, args.batch, True))
 
 
 def training(args: argparse.Namespace, tokenizer: Any) -> Callable[[list[str]], object]:
@@ -126,8 +155,10 @@ def training(args: argparse.Namespace, tokenizer: Any) -> Callable[[list[str]], 
 
     def epoch(texts: list[str]) -> None:
         for batch in batches(tokenizer, random.Random(0).sample(texts, len(texts)), args.batch, False):
+            inputs = tensors(batch)
+            labels = (inputs["input_ids"] if is_tagger(args.model) else inputs["input_ids"][:, 1]) % 2
             with torch.autocast("cpu", torch.bfloat16, enabled=args.engine == "torch-bf16"):
-                loss = model(**tensors(batch), labels=torch.arange(len(batch["input_ids"])) % 2).loss
+                loss = model(**inputs, labels=labels).loss
             loss.backward()
             torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
             optimiser.step()
@@ -146,7 +177,8 @@ def main(args: argparse.Namespace) -> None:
     job = (training if args.job == "train" else predicting)(args, AutoTokenizer.from_pretrained(args.model))
     job(texts[: args.batch])
     print(0, file=answers)
-    for _ in sys.stdin:
+    for line in sys.stdin:
+        args.batch = int(line.strip() or args.batch)
         start = time.perf_counter()
         job(texts)
         print(time.perf_counter() - start, file=answers)

@@ -1,15 +1,23 @@
 //! The jobs that are timed, and ue's way of doing each.
 
 use crate::seconds;
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use burn::tensor::Device;
 use clap::ValueEnum;
+use std::{
+    io::Write,
+    process::{Command, Stdio},
+    time::Instant,
+};
 use ue_kernels::Engine;
 use ue_pipeline::{
-    Method, Precision, Predictor, PredictorOptions, Silent, Text,
+    Method, Precision, Predictor, PredictorOptions, Silent, Task, Text,
     training::{Example, RecipeOptions, fine_tune},
 };
-use ue_transformers::Checkpoint;
+use ue_transformers::{Checkpoint, Tokens};
+
+const TRAINING_BATCH: usize = 32;
+const MC_PASSES: usize = 20;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Job {
@@ -23,34 +31,53 @@ pub enum Job {
     Mc,
     /// Fine-tune for an epoch
     Train,
+    /// Start a process and predict one text
+    Start,
 }
 
 pub type Timer<'a> = Box<dyn FnMut() -> Result<f64> + 'a>;
 
 impl Job {
-    /// Its name for the peers' script, their best batch size, and how many texts a MiniLM-sized model gets.
-    pub fn settings(self) -> (&'static str, usize, usize) {
+    /// Its name for the peers' script, the batch sizes that they try, and how many texts a MiniLM-sized model gets.
+    pub fn settings(self) -> (&'static str, &'static [usize], usize) {
         match self {
-            Self::Short => ("predict", 32, 864),
-            Self::Long => ("predict", 4, 64),
-            Self::Single => ("single", 1, 384),
-            Self::Mc => ("mc", 32, 64),
-            Self::Train => ("train", 32, 384),
+            Self::Short => ("predict", &[32, 8], 864),
+            Self::Long => ("predict", &[4, 1], 48),
+            Self::Single => ("single", &[1], 384),
+            Self::Mc => ("mc", &[32, 8], 64),
+            Self::Train => ("train", &[TRAINING_BATCH], 384),
+            Self::Start => ("single", &[1], 1),
         }
     }
 
-    /// Only PyTorch trains, or keeps dropout on.
+    /// Only PyTorch trains or keeps dropout on, and only it starts from a model's folder.
     pub fn needs_pytorch(self) -> bool {
-        matches!(self, Self::Mc | Self::Train)
+        matches!(self, Self::Mc | Self::Train | Self::Start)
+    }
+
+    pub fn runs_in(self, precision: Precision) -> bool {
+        self != Self::Train || precision != Precision::Int8
+    }
+
+    /// How many forward passes' worth of matrix products a text takes.
+    pub fn passes(self) -> usize {
+        match self {
+            Self::Mc => MC_PASSES + 1,
+            Self::Train => 3,
+            _ => 1,
+        }
     }
 
     /// Predictions include tokenising, the Mahalanobis distance, the confidence and the review flag.
-    pub fn timer<'a>(self, bundle: &str, texts: &'a [Text], precision: Precision) -> Result<Timer<'a>> {
-        if self == Self::Train {
-            return training_timer(bundle, texts, precision);
-        }
-        let score = Some(if self == Self::Mc { Method::Mc } else { Method::Md }.into());
-        let options = PredictorOptions { score, precision: Some(precision), ..PredictorOptions::default() };
+    pub fn timer<'a>(self, bundle: &'a str, texts: &'a [Text], precision: Precision) -> Result<Timer<'a>> {
+        let score = match self {
+            Self::Train => return training_timer(bundle, texts, precision),
+            Self::Start => return Ok(Box::new(move || start_up(bundle, precision))),
+            Self::Mc => Method::Mc,
+            _ => Method::Md,
+        };
+        let options =
+            PredictorOptions { score: Some(score.into()), precision: Some(precision), ..PredictorOptions::default() };
         let predictor = Predictor::open(bundle, &options, &Silent)?;
         predictor.predict(&texts[..2])?;
         let batch = if self == Self::Single { 1 } else { texts.len() };
@@ -60,17 +87,37 @@ impl Job {
     }
 }
 
+fn start_up(bundle: &str, precision: Precision) -> Result<f64> {
+    let (mut command, start) = (Command::new(std::env::current_exe()?.with_file_name("ue")), Instant::now());
+    command.args(["predict", bundle, "--method", "md", "--precision", &precision.to_string()]);
+    let mut process = command.stdin(Stdio::piped()).stdout(Stdio::null()).spawn()?;
+    process.stdin.take().expect("it is piped").write_all(b"text\nWhere is my parcel?\n")?;
+    ensure!(process.wait()?.success(), "ue predict failed");
+    Ok(start.elapsed().as_secs_f64())
+}
+
+/// A tagger is trained on every token, as the peers' is.
 fn training_timer<'a>(bundle: &str, texts: &'a [Text], precision: Precision) -> Result<Timer<'a>> {
     let checkpoint = Checkpoint::open(bundle)?;
-    let tokenizer = checkpoint.tokenizer(None)?;
-    let options = RecipeOptions::default().with("epochs", Some(1)).with("batch_size", Some(Job::Train.settings().1));
-    let recipe = options.complete(texts.len(), &checkpoint.config().head, checkpoint.config().hidden, Method::Sr)?;
+    let (tokenizer, config) = (checkpoint.tokenizer(None)?, checkpoint.config().clone());
+    let options = RecipeOptions::default().with("epochs", Some(1)).with("batch_size", Some(TRAINING_BATCH));
+    let recipe = options.complete(texts.len(), &config.head, config.hidden, Method::Sr)?;
+    let example = move |text: &Text| {
+        let tokens = tokenizer.encode(&text.first, None)?;
+        let items = if config.head.task == Task::Texts { 1..2 } else { 0..tokens.ids.len() };
+        let classes = tokens.ids[items.clone()].iter().map(|&id| id as usize % 2).collect();
+        Ok(Example { tokens: Tokens { words: items.collect(), ..tokens }, classes })
+    };
     Ok(Box::new(move || {
-        let (weights, start) = (checkpoint.weights(&Device::flex())?, std::time::Instant::now());
-        let tokens = texts.iter().map(|text| tokenizer.encode(&text.first, None)).collect::<Result<Vec<_>, _>>()?;
-        let examples: Vec<_> =
-            tokens.into_iter().zip(0..).map(|(tokens, row)| Example { tokens, classes: vec![row % 2] }).collect();
-        fine_tune(weights, &examples, &recipe, Engine::tuned(precision), 0, &Silent)?;
+        let (weights, start) = (checkpoint.weights(&Device::flex())?, Instant::now());
+        fine_tune(
+            weights,
+            &texts.iter().map(&example).collect::<Result<Vec<_>>>()?,
+            &recipe,
+            Engine::tuned(precision),
+            0,
+            &Silent,
+        )?;
         Ok(start.elapsed().as_secs_f64())
     }))
 }

@@ -1,5 +1,6 @@
 //! Benchmarks, run by `cargo xtask bench`. They print Markdown tables and assert nothing.
 
+mod hardware;
 mod jobs;
 mod kernels;
 mod methods;

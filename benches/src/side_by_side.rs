@@ -1,6 +1,7 @@
 //! ue and the Python engines in alternation, on the same model, texts and threads.
 
 use crate::{
+    hardware::multiplications_per_second,
     jobs::{Job, Timer},
     peer::{Peer, script},
 };
@@ -10,6 +11,7 @@ use serde_json::json;
 use std::{
     fs,
     path::{Path, PathBuf},
+    time::{Duration, Instant},
 };
 use ue_pipeline::{
     DEFAULT_MODEL, Precision, Silent, Text, TrainOptions,
@@ -18,7 +20,7 @@ use ue_pipeline::{
 };
 use ue_transformers::Checkpoint;
 
-const PEERS: &str = "torch-f32,torch-bf16,ort-f32,ort-int8,openvino-f32,openvino-bf16";
+const PEERS: &str = "torch-f32,torch-bf16,ort-f32,ort-int8,openvino-f32,openvino-bf16,openvino-int8";
 
 #[derive(Args)]
 pub struct Options {
@@ -28,6 +30,9 @@ pub struct Options {
     /// The base model
     #[arg(long, default_value = DEFAULT_MODEL)]
     model: String,
+    /// Give the model a head that finds entities
+    #[arg(long)]
+    entities: bool,
     /// A table of short texts
     #[arg(long, default_value = "examples/support/messages.csv")]
     short: PathBuf,
@@ -51,86 +56,124 @@ pub struct Options {
 pub fn run(options: &Options) -> Result<()> {
     let short = read_texts(&options.short, &Columns::default())?;
     let long = options.long.as_ref().map(|path| read_texts(path, &Columns::default())).transpose()?;
-    let bundle = bundle(&options.model, &short)?;
-    let config = Checkpoint::open(&bundle.to_string_lossy())?.config().clone();
-    let cost = (config.layers * config.hidden * config.hidden).div_ceil(6 * 384 * 384);
-    println!("{}, {} threads, texts per second\n", options.model, rayon::current_num_threads());
-    println!("| Job | ue | Peers | Against the fastest |\n|---|---|---|---|");
+    let bundle = bundle(options, &short)?;
+    let checkpoint = Checkpoint::open(&bundle)?;
+    let (config, tokenizer) = (checkpoint.config(), checkpoint.tokenizer(None)?);
+    let size = (config.layers * config.hidden * config.hidden).div_ceil(6 * 384 * 384).min(4);
+    let is_wanted =
+        |precision: &Precision| options.precisions.is_empty() || options.precisions.contains(&precision.to_string());
+    let hardware: Vec<_> = Precision::ALL
+        .into_iter()
+        .filter(is_wanted)
+        .map(|precision| (precision, multiplications_per_second(precision)))
+        .collect();
+    let rates: Vec<String> =
+        hardware.iter().map(|(precision, rate)| format!("{precision} {:.0}", 2e-9 * rate)).collect();
+    let (threads, isa) = (rayon::current_num_threads(), ue_kernels::Engine::tuned(Precision::F32).name());
+    println!("{}, {threads} threads, {isa}. The hardware's GOP/s: {}\n", options.model, rates.join(", "));
+    println!(
+        "| Job | ue in | Texts/s | Of the hardware | Against | Ratio | All peers |\n|---|---|---|---|---|---|---|"
+    );
+
     for &job in Job::value_variants().iter().filter(|job| options.jobs.is_empty() || options.jobs.contains(job)) {
         let Some(texts) = (if job == Job::Long { long.as_ref() } else { Some(&short) }) else { continue };
-        let (_, batch, count) = job.settings();
-        compare(
-            options,
-            job,
-            &bundle,
-            &texts[..(count / cost.min(4)).next_multiple_of(batch.min(16)).min(texts.len())],
-        )?;
+        let texts = &texts[..job.settings().2.div_ceil(size).min(texts.len())];
+        let work =
+            |text: &Text| Ok(config.multiplications(tokenizer.encode(&text.first, None)?.ids.len()) * job.passes());
+        let work = texts.iter().map(work).sum::<Result<usize>>()? as f64 / texts.len() as f64;
+        let ours: Vec<_> = hardware.iter().filter(|(precision, _)| job.runs_in(*precision)).collect();
+        let mut timers =
+            ours.iter().map(|(precision, _)| job.timer(&bundle, texts, *precision)).collect::<Result<Vec<_>>>()?;
+        let peers: Vec<_> =
+            options.peers.iter().filter(|peer| !job.needs_pytorch() || peer.starts_with("torch")).collect();
+        peers
+            .iter()
+            .try_for_each(|peer| peer_timer(options, job, peer, &bundle, texts).map(|timer| timers.push(timer)))?;
+
+        let rates = alternate(&mut timers, options.rounds, texts.len())?;
+        let peers: Vec<(&str, f64)> =
+            peers.iter().map(|peer| peer.as_str()).zip(rates[ours.len()..].iter().copied()).collect();
+        let mut all =
+            peers.iter().map(|&(name, rate)| format!("{name} {}", rounded(rate))).collect::<Vec<_>>().join(", ");
+        for (&&(precision, peak), rate) in ours.iter().zip(rates) {
+            // int8 is set against the fastest peer at any precision, and a float against its own kind.
+            let rivals =
+                peers.iter().filter(|(name, _)| precision == Precision::Int8 || name.ends_with(&precision.to_string()));
+            let (rival, ratio) = rivals
+                .max_by(|a, b| a.1.total_cmp(&b.1))
+                .map_or(("", String::new()), |&(name, theirs)| (name, format!("{:.2}×", rate / theirs)));
+            let (name, share) = (job.to_possible_value().expect("no job is hidden"), 100.0 * rate * work / peak);
+            println!(
+                "| {} | {precision} | {} | {share:.0}% | {rival} | {ratio} | {} |",
+                name.get_name(),
+                rounded(rate),
+                std::mem::take(&mut all)
+            );
+        }
     }
     Ok(())
 }
 
+fn rounded(rate: f64) -> String {
+    format!("{rate:.*}", usize::from(rate < 100.0) + usize::from(rate < 10.0))
+}
+
 /// A bundle of the model that all engines load. It is kept, with the peers' exports, under `target`.
-fn bundle(model: &str, texts: &[Text]) -> Result<PathBuf> {
+fn bundle(options: &Options, texts: &[Text]) -> Result<String> {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../target/bench");
-    let (bundle, data) = (folder.join(model.replace('/', "--")), folder.join("rows.jsonl"));
+    let name = options.model.replace('/', "--") + if options.entities { "-entities" } else { "" };
+    let (bundle, data) = (folder.join(name), folder.join("rows.jsonl"));
     if !bundle.exists() {
-        ensure!(texts.len() >= 40, "at least 40 short texts are needed");
-        let row = |(row, text): (usize, &Text)| format!("{}\n", json!({"text": text.first, "label": row % 2}));
+        ensure!(texts.len() >= 80, "at least 80 short texts are needed");
+        let label = |row: usize| if options.entities { json!([[0, 1, (row % 4).to_string()]]) } else { json!(row % 2) };
+        let row =
+            |(row, text): (usize, &Text)| format!("{}\n", json!({"text": text.first.trim(), "label": label(row)}));
         fs::create_dir_all(&folder)?;
-        fs::write(&data, texts[..40].iter().enumerate().map(row).collect::<String>())?;
+        fs::write(&data, texts[..80].iter().enumerate().map(row).collect::<String>())?;
         let recipe = RecipeOptions::default().with("epochs", Some(1));
         ue_pipeline::train(
             &data,
             &bundle,
-            &TrainOptions { model: Some(model.into()), recipe, ..TrainOptions::default() },
+            &TrainOptions { model: Some(options.model.clone()), recipe, ..TrainOptions::default() },
             &Silent,
         )?;
     }
-    Ok(bundle)
+    Ok(bundle.to_string_lossy().into_owned())
 }
 
-fn compare(options: &Options, job: Job, bundle: &Path, texts: &[Text]) -> Result<()> {
-    let mut engines: Vec<(String, Timer)> = Vec::new();
-    for precision in Precision::ALL {
-        if options.precisions.is_empty() || options.precisions.contains(&precision.to_string()) {
-            engines.push((precision.to_string(), job.timer(&bundle.to_string_lossy(), texts, precision)?));
-        }
-    }
-    let (ours, file, (name, batch, _)) = (engines.len(), bundle.join("texts.json"), job.settings());
+/// The peer's first runs try each batch size, and the later ones keep the best.
+fn peer_timer(options: &Options, job: Job, engine: &str, bundle: &str, texts: &[Text]) -> Result<Timer<'static>> {
+    let (file, (name, batches, _)) = (Path::new(bundle).join("texts.json"), job.settings());
     fs::write(&file, json!(texts.iter().map(|text| &text.first).collect::<Vec<_>>()).to_string())?;
-    for engine in options.peers.iter().filter(|engine| !job.needs_pytorch() || engine.starts_with("torch")) {
-        let mut command = script(&options.python, "peers.py");
-        command.args([
-            name,
-            engine,
-            "--batch",
-            &batch.to_string(),
-            "--threads",
-            &rayon::current_num_threads().to_string(),
-        ]);
-        let mut peer = Peer::start(command.arg("--model").arg(bundle).arg("--texts").arg(&file))?;
-        engines.push((engine.clone(), Box::new(move || peer.time())));
+    let mut command = script(&options.python, "peers.py");
+    command
+        .args([name, engine, "--model", bundle, "--threads", &rayon::current_num_threads().to_string()])
+        .arg("--texts")
+        .arg(&file);
+    command.args(["--batch", &batches[0].to_string()]);
+    if job == Job::Start {
+        return Ok(Box::new(move || {
+            let start = Instant::now();
+            Peer::start(&mut command).map(|_peer| start.elapsed().as_secs_f64())
+        }));
     }
+    let (mut peer, mut tried) = (Peer::start(&mut command)?, Vec::<(f64, usize)>::new());
+    Ok(Box::new(move || {
+        let best = tried.iter().min_by(|a, b| a.0.total_cmp(&b.0)).map_or(batches[0], |best| best.1);
+        let batch = batches.get(tried.len()).copied().unwrap_or(best);
+        peer.time(batch).inspect(|&seconds| tried.push((seconds, batch)))
+    }))
+}
 
-    let mut rates: Vec<(String, f64)> = engines.iter().map(|(name, _)| (name.clone(), 0.0)).collect();
-    for _ in 0..options.rounds {
-        for ((_, timer), (_, rate)) in engines.iter_mut().zip(&mut rates) {
+/// Each engine's best rate.
+fn alternate(timers: &mut [Timer], rounds: usize, texts: usize) -> Result<Vec<f64>> {
+    let mut rates = vec![0.0f64; timers.len()];
+    for _ in 0..rounds {
+        for (timer, rate) in timers.iter_mut().zip(&mut rates) {
             // The last engine's threads spin for a while after its job.
-            std::thread::sleep(std::time::Duration::from_millis(250));
-            *rate = rate.max(texts.len() as f64 / timer()?);
+            std::thread::sleep(Duration::from_millis(150));
+            *rate = rate.max(texts as f64 / timer()?);
         }
     }
-    let (ours, peers) = rates.split_at(ours);
-    let list = |rates: &[(String, f64)]| {
-        let cell = |(name, rate): &(String, f64)| format!("{name} {rate:.*}", usize::from(*rate < 100.0));
-        rates.iter().map(cell).collect::<Vec<_>>().join(", ")
-    };
-    let ratio = |(precision, rate): &(String, f64)| {
-        let fastest = peers.iter().filter(|(name, _)| name.ends_with(precision)).map(|peer| peer.1).reduce(f64::max)?;
-        Some(format!("{precision} {:.2}×", rate / fastest))
-    };
-    let ratios: Vec<String> = ours.iter().filter_map(ratio).collect();
-    let job = job.to_possible_value().expect("no job is hidden");
-    println!("| {} | {} | {} | {} |", job.get_name(), list(ours), list(peers), ratios.join(", "));
-    Ok(())
+    Ok(rates)
 }

@@ -31,6 +31,7 @@ enum Task {
 fn main() -> Result<()> {
     match Task::parse() {
         Task::Bench { arguments } => {
+            ensure!(binary("ue").arg("--version").status()?.success(), "ue does not build");
             ensure!(binary("ue-benches").args(arguments).status()?.success(), "the benchmark failed");
             Ok(())
         }

@@ -141,7 +141,7 @@ struct Shared {
     /// What mc, dpp, ddpp, ddpp-ood and ensemble report of their passes: smp, pv or bald [default: smp]
     #[arg(long, value_parser = statistic)]
     score: Option<Statistic>,
-    /// The arithmetic: auto, f32 or bf16
+    /// The arithmetic: auto, f32, bf16 or int8
     #[arg(long, default_value = "auto", value_parser = precision)]
     precision: Auto<Precision>,
     /// Where texts are cut [default: the model's limit, at most 512]
@@ -168,7 +168,7 @@ fn statistic(name: &str) -> Result<Statistic, &'static str> {
 
 fn precision(name: &str) -> Result<Auto<Precision>, &'static str> {
     let known = Precision::ALL.into_iter().find(|precision| precision.to_string().eq_ignore_ascii_case(name));
-    (name != "auto").then(|| known.ok_or("the precisions are auto, f32 and bf16")).transpose()
+    (name != "auto").then(|| known.ok_or("the precisions are auto, f32, bf16 and int8")).transpose()
 }
 
 /// `10%` or `0.1`. A bare `1` could be either, and is refused.

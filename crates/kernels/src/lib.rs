@@ -13,4 +13,7 @@ mod cpu;
 mod ops;
 
 #[cfg(feature = "fused")]
-pub use {cpu::release_scratch, ops::*};
+pub use {
+    cpu::{release_scratch, with_threads_awake},
+    ops::*,
+};

@@ -40,7 +40,7 @@ pub struct PredictorOptions {
     pub score: Option<Score>,
     /// Replaces that score's statistic.
     pub statistic: Option<Statistic>,
-    /// A plain checkpoint uses the fastest on this CPU.
+    /// A plain checkpoint uses the faster of f32 and bf16 on this CPU.
     pub precision: Option<Precision>,
     /// Where texts are cut, or the length of the windows in which entities are looked for.
     pub max_tokens: Option<usize>,
@@ -86,13 +86,14 @@ impl Predictor {
         let score = options.score.or(detector.map(|detector| detector.score)).unwrap_or(Method::Sr.into());
         let score = with_statistic(score, options.statistic)?;
         let precision =
-            options.precision.or(settings.map(|settings| settings.precision)).unwrap_or_else(Precision::fastest);
+            options.precision.or(settings.map(|settings| settings.precision)).unwrap_or_else(Precision::fastest_float);
         let max_tokens = options.max_tokens.or(settings.map(|settings| settings.max_tokens));
 
         let (engine, recipe) = (Engine::tuned(precision), settings.map(|settings| &settings.recipe));
         let (model, tokenizer) =
             rayon::join(|| Model::open(&checkpoint, recipe, engine), || checkpoint.tokenizer(max_tokens));
         let (model, estimators) = (model?, detector.map(|detector| detector.estimators.clone()).unwrap_or_default());
+        ue_kernels::release_scratch();
         let mut methods = offered(&model, &estimators);
         if !methods.contains(&score.method()) {
             let known = methods.iter().map(|method| method.name()).collect::<Vec<_>>().join(", ");
@@ -185,7 +186,7 @@ impl Predictor {
                 })
                 .collect())
         };
-        // From inside the pool, a lone text's kernels reach the other threads with no sleep and wake-up of this one.
+        // One entry into the pool, rather than one for each stage.
         rayon::scope(|_| work())
     }
 

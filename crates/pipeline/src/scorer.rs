@@ -6,7 +6,7 @@ use crate::{
     model::Model,
     text::{GROUP_TOKENS, in_groups, item_count, runs},
 };
-use burn::Tensor;
+use burn::tensor::{Device, Tensor, TensorData};
 use std::{
     collections::BTreeMap,
     sync::{Arc, Mutex, PoisonError},
@@ -14,9 +14,10 @@ use std::{
 };
 use ue_burn::{
     IntoRows, Rows, Samples,
+    density::{FoldedMahalanobis, Mahalanobis},
     scores::{Passes, argmax, entropy, msd, softmax_response},
 };
-use ue_kernels::{Dense, Engine, dropout::Key};
+use ue_kernels::{Dense, Engine, Precision, dropout::Key};
 use ue_transformers::Tokens;
 
 pub(crate) type Scores = BTreeMap<Score, f64>;
@@ -40,10 +41,29 @@ pub(crate) struct Scorer {
     methods: Vec<Method>,
     /// The output layer under all of a method's masks.
     masked: BTreeMap<Method, Dense>,
+    /// From the nearest class, and from all rows, if a method needs them.
+    distances: [Option<Distance>; 2],
     passes: usize,
     seed: u64,
     /// The seconds spent on each method, and under `None` on the plain pass.
     seconds: Mutex<BTreeMap<Option<Method>, f64>>,
+}
+
+/// A Mahalanobis distance on the tuned kernels, in f32. In f64 it would add a tenth to a prediction's time.
+struct Distance(Dense, FoldedMahalanobis);
+
+impl Distance {
+    fn new(distance: &Mahalanobis, engine: Engine) -> Self {
+        let (mut folded, device) = (distance.folded(), Device::flex());
+        let weight =
+            TensorData::new(std::mem::take(&mut folded.weight), [folded.bias.len(), distance.whitening().width()]);
+        let (weight, bias) = (Tensor::from_data(weight, &device), Tensor::from_data(&folded.bias[..], &device));
+        Self(Dense::new(weight, bias, engine.with_precision(Precision::F32)), folded)
+    }
+
+    fn nearest(&self, features: Tensor<2>) -> Result<Vec<(usize, f64)>> {
+        Ok(self.1.nearest(self.0.forward(features).into_data().as_slice().expect("the kernels give f32"))?)
+    }
 }
 
 /// The deterministic pass over a group of windows.
@@ -77,7 +97,12 @@ impl Scorer {
             let (weight, bias) = masks.folded(output)?;
             masked.insert(method, Dense::new(weight.transpose(), bias, engine));
         }
-        Ok(Self { model, estimators, methods, masked, passes, seed, seconds: Mutex::default() })
+        let fitted_for =
+            |users: &[Method]| estimators.distance.as_ref().filter(|_| users.iter().any(|user| methods.contains(user)));
+        let classes = fitted_for(&[Method::Md, Method::Rmd, Method::Huq, Method::Msd]).map(|fitted| &fitted.classes);
+        let distances = [classes, fitted_for(&[Method::Rmd]).map(|fitted| &fitted.background)];
+        let distances = distances.map(|distance| distance.map(|distance| Distance::new(distance, engine)));
+        Ok(Self { model, estimators, methods, masked, distances, passes, seed, seconds: Mutex::default() })
     }
 
     /// Each row's items, from its windows.
@@ -136,14 +161,16 @@ impl Scorer {
 
     fn compute(&self, method: Method, plain: &Plain) -> Result<Computed> {
         const OFFERED: &str = "only offered methods are asked for";
-        let Estimators { distance, ddu, neighbours, huq, classes, msd_temperature, .. } = &*self.estimators;
+        let Estimators { ddu, neighbours, huq, classes, msd_temperature, .. } = &*self.estimators;
         let (features, logits) = (plain.features.clone(), plain.logits.iter());
-        let distance = || distance.as_ref().expect(OFFERED);
+        let nearest = |which: usize| self.distances[which].as_ref().expect(OFFERED).nearest(plain.features.clone());
+        let distances =
+            |which| nearest(which).map(|rows| rows.into_iter().map(|(_, distance)| distance).collect::<Vec<_>>());
         Ok(Computed::One(match method {
             Method::Sr => logits.map(softmax_response).collect(),
             Method::Entropy => logits.map(entropy).collect(),
-            Method::Md => distance().classes.scores(features)?,
-            Method::Rmd => distance().scores(features)?,
+            Method::Md => distances(0)?,
+            Method::Rmd => distances(0)?.iter().zip(distances(1)?).map(|(own, all)| own - all).collect(),
             Method::Ddu => ddu.as_ref().expect(OFFERED).scores(features)?,
             Method::Sngp => self.model.gp.as_ref().expect(OFFERED).scores(features)?,
             Method::Knn => {
@@ -152,13 +179,10 @@ impl Scorer {
             }
             Method::Huq => {
                 let responses: Vec<f64> = logits.map(softmax_response).collect();
-                huq.as_ref().expect(OFFERED).0.scores(&distance().classes.scores(features)?, &responses)?
+                huq.as_ref().expect(OFFERED).0.scores(&distances(0)?, &responses)?
             }
             Method::Msd => {
-                let (passes, nearest) = (
-                    self.sample(plain.windows, msd_temperature.expect(OFFERED))?,
-                    distance().classes.nearest(features)?,
-                );
+                let (passes, nearest) = (self.sample(plain.windows, msd_temperature.expect(OFFERED))?, nearest(0)?);
                 let items = passes.iter().zip(logits).zip(nearest);
                 items
                     .map(|((passes, logits), (mean, distance))| msd(passes, argmax(logits), (classes[mean], distance)))

@@ -79,5 +79,8 @@ pub(crate) fn in_groups<T: Send>(
     windows: &[&Tokens],
     work: impl Fn(&[&Tokens]) -> Result<T> + Send + Sync,
 ) -> Result<Vec<T>> {
-    runs(windows, GROUP_TOKENS, |window| window.ids.len()).into_par_iter().with_max_len(1).map(work).collect()
+    let groups = runs(windows, GROUP_TOKENS, |window| window.ids.len());
+    let has_idle_threads = groups.len() < rayon::current_num_threads();
+    let run = || groups.into_par_iter().with_max_len(1).map(work).collect();
+    if has_idle_threads { ue_kernels::with_threads_awake(run) } else { run() }
 }

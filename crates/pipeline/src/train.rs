@@ -4,7 +4,7 @@ use crate::{
     Error, HeldOutQuality, Method, Precision, Progress, Result, Score, Statistic, Summary, Task,
     bundle::{Bundle, Settings},
     dataset::Dataset,
-    detector::Fitting,
+    detector::{Fitting, fastest_faithful},
     entities::TagSet,
     labelling::Labelling,
     labels,
@@ -38,7 +38,7 @@ pub struct TrainOptions {
     pub statistic: Option<Statistic>,
     /// A table of texts from another domain, for `ddpp-ood`.
     pub ood: Option<PathBuf>,
-    /// The precision of training and of the bundle; by default the fastest on this CPU.
+    /// The bundle's precision, and unless it is int8 that of training; by default the fastest that loses nothing.
     pub precision: Option<Precision>,
     /// Where texts are cut, or the length of the windows in which entities are looked for.
     pub max_tokens: Option<usize>,
@@ -62,8 +62,10 @@ pub fn train(data: &Path, out: &Path, options: &TrainOptions, progress: &dyn Pro
     // Only a trial: an interrupted run should leave no half of a bundle behind.
     drop(StagedFolder::new(out)?);
     let chosen = with_statistic(options.score.unwrap_or(Method::Sr.into()), options.statistic)?;
-    let (method, seed, precision) =
-        (chosen.method(), options.seed, options.precision.unwrap_or_else(Precision::fastest));
+    let (method, seed) = (chosen.method(), options.seed);
+    let engine = Engine::tuned(
+        options.precision.filter(|&precision| precision != Precision::Int8).unwrap_or_else(Precision::fastest_float),
+    );
     if options.ood.is_some() != (method == Method::DdppOod) {
         return Err(Error::input(
             "--ood",
@@ -90,25 +92,17 @@ pub fn train(data: &Path, out: &Path, options: &TrainOptions, progress: &dyn Pro
     head.token_hidden_layer = task == Task::Tokens && recipe.spectral_norm.is_some();
     let foreign =
         options.ood.as_ref().map(|path| foreign_windows(path, &tokenizer, task)).transpose()?.unwrap_or_default();
-    let fitting =
-        Fitting { corpus: &corpus, foreign: &foreign, score: options.score.map(|_| chosen), precision, seed, progress };
+    let fitting = Fitting { corpus: &corpus, foreign: &foreign, score: options.score.map(|_| chosen), seed, progress };
     fitting.check(checkpoint.config())?;
 
     let state = SavedState::beside(out, options.checkpoint_interval.unwrap_or(DEFAULT_CHECKPOINT_INTERVAL))?;
-    let job = Job {
-        checkpoint: &checkpoint,
-        head,
-        method,
-        engine: Engine::tuned(precision),
-        seed,
-        state: Some(&state),
-        progress,
-    };
+    let job = Job { checkpoint: &checkpoint, head, method, engine, seed, state: Some(&state), progress };
     if options.search > 0 {
         recipe = search(&job, &corpus, &options.recipe, recipe, options.search)?;
     }
     let trained = job.train(&corpus.examples, &recipe)?;
-    let detector = fitting.fit(&trained, &recipe)?;
+    let precision = options.precision.map_or_else(|| fastest_faithful(&trained, &corpus, progress), Ok)?;
+    let detector = fitting.fit(&trained, &recipe, precision)?;
 
     let roles = &corpus.roles;
     let summary = Summary {

@@ -214,6 +214,20 @@ impl Config {
             .min(1 << 16)
     }
 
+    /// The multiplications in the encoder's matrix products over a text of `tokens` tokens, as they are run: a text
+    /// classifier that reads only the first token skips most of the last layer. DeBERTa's position terms are left out.
+    pub fn multiplications(&self, tokens: usize) -> usize {
+        let expansions = if self.family == Family::ModernBert { 3 } else { 2 };
+        let layer = |number: usize| {
+            let first_only = number + 1 == self.layers && self.head.task == Task::Texts && !self.mean_pooling;
+            let window = if let Positioning::Rotary(layers) = &self.positioning { layers[number].1 } else { None };
+            let (queries, keys) =
+                (if first_only { 1 } else { tokens }, window.map_or(tokens, |reach| tokens.min(2 * reach + 1)));
+            self.hidden * (2 * tokens * self.hidden + queries * (2 * self.hidden + expansions * self.inner + 2 * keys))
+        };
+        (0..self.layers).map(layer).sum()
+    }
+
     /// Whether any dropout rate is above 0, without which sampled passes would all be equal.
     pub fn has_dropout(&self) -> bool {
         let DropoutRates { embedding, attention_weights, feed_forward, features, .. } = self.dropout;

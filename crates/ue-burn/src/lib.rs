@@ -38,6 +38,7 @@ pub mod losses;
 pub mod masks;
 pub mod metrics;
 mod pass;
+mod passes;
 mod rows;
 mod samples;
 mod sampling;

@@ -1,10 +1,12 @@
 //! What several passes over a batch have said, in memory that does not grow with their number.
 
 use crate::{
-    IntoRows, Result,
+    Error, IntoRows, Result,
     error::{require, same_count},
     scores::{Passes, SampledScore},
 };
+
+use burn::Tensor;
 
 /// A classifier's passes over a batch.
 #[derive(Clone, Debug, Default)]
@@ -17,17 +19,19 @@ impl Samples {
     ///
     /// # Errors
     /// If a logit is not finite, or `classes` does not divide the width.
-    pub fn side_by_side<'a>(logits: impl IntoRows<'a>, classes: usize) -> Result<Self> {
-        let logits = logits.into_rows()?;
-        require(logits.width().is_multiple_of(classes), || {
-            format!("{} logits are not passes of {classes}", logits.width())
-        })?;
-        let row = |logits: &[f64]| {
+    pub fn side_by_side(logits: Tensor<2>, classes: usize) -> Result<Self> {
+        let (width, data) = (logits.dims()[1], logits.into_data_as::<f32>());
+        require(width > 0 && width.is_multiple_of(classes), || format!("{width} logits are not passes of {classes}"))?;
+        let row = |(row, logits): (usize, &[f32])| {
+            if !logits.iter().fold(true, |finite, logit| finite & logit.is_finite()) {
+                return Err(Error::NotFinite { row });
+            }
             let mut passes = Passes::default();
-            logits.chunks(classes).for_each(|logits| passes.add(logits));
-            passes
+            passes.add_all(logits, classes);
+            Ok(passes)
         };
-        Ok(Self { rows: logits.iter().map(row).collect() })
+        let logits = data.as_slice().map_err(|error| Error::Invalid(error.to_string()))?;
+        Ok(Self { rows: logits.chunks(width).enumerate().map(row).collect::<Result<_>>()? })
     }
 
     /// Adds the `[batch, classes]` logits of one pass.

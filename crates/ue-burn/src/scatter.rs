@@ -6,6 +6,11 @@ use faer::{
     linalg::matmul::triangular::{BlockStructure, matmul},
 };
 
+use std::{
+    iter::Sum,
+    ops::{AddAssign, Mul, Sub},
+};
+
 /// Rows centred at a time, which bounds the working memory whatever the batch.
 const BLOCK: usize = 512;
 
@@ -98,11 +103,14 @@ pub(crate) fn eigen(matrix: &Mat<f64>) -> Result<(Vec<f64>, Mat<f64>)> {
 }
 
 /// Eight running sums, so that the compiler may use vectors.
-pub(crate) fn squared_distance(a: &[f64], b: &[f64]) -> f64 {
-    let ((a, a_tail), (b, b_tail)) = (a.as_chunks::<8>(), b.as_chunks::<8>());
-    let mut sums = [0.0; 8];
+pub(crate) fn squared_distance<T>(a: &[T], b: &[T]) -> T
+where
+    T: Copy + Default + Sub<Output = T> + Mul<Output = T> + AddAssign + Sum,
+{
+    let ((a, a_tail), (b, b_tail), mut sums) = (a.as_chunks::<8>(), b.as_chunks::<8>(), [T::default(); 8]);
+    let square = |(&a, &b): (&T, &T)| (a - b) * (a - b);
     for (a, b) in a.iter().zip(b) {
-        (0..8).for_each(|lane| sums[lane] += (a[lane] - b[lane]).powi(2));
+        sums.iter_mut().zip(a.iter().zip(b)).for_each(|(sum, pair)| *sum += square(pair));
     }
-    sums.iter().sum::<f64>() + a_tail.iter().zip(b_tail).map(|(a, b)| (a - b).powi(2)).sum::<f64>()
+    sums.into_iter().chain(a_tail.iter().zip(b_tail).map(square)).sum()
 }

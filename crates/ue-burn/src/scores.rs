@@ -1,7 +1,11 @@
 //! Scores of one row, from the logits of one pass or of several (Vazhentsev et al., 2022). All take logits, never
 //! probabilities, and logarithms are natural.
 
+pub use crate::passes::Passes;
 use serde::{Deserialize, Serialize};
+
+/// The floor under a probability inside a logarithm.
+pub(crate) const LEAST_PROB: f64 = 1e-8;
 
 /// The class with the largest value; the lowest of them on a tie.
 pub fn argmax(values: &[f64]) -> usize {
@@ -40,13 +44,13 @@ pub fn log_add(a: f64, b: f64) -> f64 {
     if low == f64::NEG_INFINITY { high } else { high + (low - high).exp().ln_1p() }
 }
 
-fn beyond_the_largest(probs: &[f64]) -> f64 {
+pub(crate) fn beyond_the_largest(probs: &[f64]) -> f64 {
     let best = argmax(probs);
     probs[..best].iter().chain(&probs[best + 1..]).sum()
 }
 
-fn entropy_of(probs: &[f64]) -> f64 {
-    probs.iter().map(|p| -p * p.max(1e-8).ln()).sum::<f64>().abs()
+pub(crate) fn entropy_of(probs: &[f64]) -> f64 {
+    probs.iter().map(|p| -p * p.max(LEAST_PROB).ln()).sum::<f64>().abs()
 }
 
 /// A score over `T` passes or ensemble members with probabilities `pₜ` and their mean `p̄`.
@@ -63,58 +67,6 @@ pub enum SampledScore {
     Entropy,
     /// The share of passes that do not vote for the most voted class. It is heavily tied.
     VariationRatio,
-}
-
-/// What the passes over one row have said so far, in memory that does not grow with their number.
-#[derive(Clone, Debug, Default)]
-pub struct Passes {
-    count: f64,
-    mean: Vec<f64>,
-    squared_deviations: f64,
-    entropy_sum: f64,
-    votes: Vec<u32>,
-}
-
-impl Passes {
-    /// Adds the logits of one pass.
-    ///
-    /// # Panics
-    /// If the number of classes differs from that of the earlier passes.
-    pub fn add(&mut self, logits: &[f64]) {
-        if self.mean.is_empty() {
-            (self.mean, self.votes) = (vec![0.0; logits.len()], vec![0; logits.len()]);
-        }
-        assert_eq!(logits.len(), self.mean.len(), "every pass has the same classes");
-        let probs = softmax(logits);
-        self.count += 1.0;
-        self.entropy_sum += entropy_of(&probs);
-        self.votes[argmax(logits)] += 1;
-        for (mean, p) in self.mean.iter_mut().zip(probs) {
-            let deviation = p - *mean;
-            *mean += deviation / self.count;
-            self.squared_deviations += deviation * (p - *mean);
-        }
-    }
-
-    /// The mean probabilities `p̄`.
-    pub fn mean(&self) -> &[f64] {
-        &self.mean
-    }
-
-    /// The row's score.
-    ///
-    /// # Panics
-    /// Before the first pass.
-    pub fn score(&self, score: SampledScore) -> f64 {
-        assert!(self.count > 0.0, "a score needs at least one pass");
-        match score {
-            SampledScore::Smp => beyond_the_largest(&self.mean),
-            SampledScore::Pv => self.squared_deviations / self.count / self.mean.len() as f64,
-            SampledScore::Bald => (entropy_of(&self.mean) - self.entropy_sum / self.count).max(0.0),
-            SampledScore::Entropy => entropy_of(&self.mean),
-            SampledScore::VariationRatio => 1.0 - f64::from(self.votes.iter().fold(0, |a, &b| b.max(a))) / self.count,
-        }
-    }
 }
 
 #[cfg(test)]

@@ -49,7 +49,7 @@ fn a_result_depends_on_its_text_alone() {
 #[test]
 fn a_threshold_belongs_to_its_score() {
     let folder = Folder::trained();
-    for precision in ["f32", "bf16"] {
+    for precision in ["f32", "bf16", "int8"] {
         assert!(folder.records(&format!("predict model data.csv --precision {precision}"))[0]["review"].is_boolean());
     }
     let output = folder.run("predict model data.csv --max-tokens 6");

@@ -7,7 +7,6 @@ use super::{
     for_each,
     graph::{Pullback, Values},
     head::Head,
-    matmul::Start,
     matrix::{Matrix, View, ViewMut},
     panels::Panels,
     relative::Offsets,
@@ -49,9 +48,15 @@ impl AttentionKernel {
         let (out, joined, saved) =
             self.residual.forward(x.view(), firsts.as_deref(), output_mask, |input: Matrix<E>| {
                 let first_input = firsts.as_ref().map(|rows| input.view().gather(rows));
-                let inputs = [first_input.as_ref().unwrap_or(&input), &input, &input];
+                let [query, key, value] = self.projections.each_ref().map(Arc::as_ref);
+                let (all, first) =
+                    (key.operand(input.view()), first_input.as_ref().map(|first| query.operand(first.view())));
                 let projected = Projected {
-                    tokens: [0, 1, 2].map(|index| self.projections[index].apply_rounded(inputs[index].view())),
+                    tokens: PackedDense::apply_rounded([
+                        (query, first.as_ref().unwrap_or(&all)),
+                        (key, &all),
+                        (value, &all),
+                    ]),
                     tables: self
                         .tables
                         .as_ref()
@@ -67,7 +72,7 @@ impl AttentionKernel {
         let (input, first_input, projected, context) = saved;
         let branch = move |d_branch: View<E>, d_input: &mut Matrix<f32>| {
             let d_output = parameter_gradients(&Panels::new(isa, context.view()), d_branch);
-            let d_context = rounded_product(d_branch, self.output.transpose(), Start::Zero);
+            let d_context = rounded_product(d_branch, self.output.transpose());
             let (d_projected, d_tables) = self.heads_backward(&projected, d_context.view());
             let [d_query, d_key, d_value] = d_projected.each_ref().map(Matrix::view);
 

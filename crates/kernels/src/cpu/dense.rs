@@ -5,6 +5,7 @@ use super::{
     element::{convert, converted},
     for_each,
     graph::{Pullback, Values},
+    int8::{Quantised, QuantisedWeights},
     matmul::{Start, multiply, multiply_transposed, product, tasks, transposed_tasks},
     matrix::{Matrix, View, ViewMut},
     panels::Panels,
@@ -12,11 +13,30 @@ use super::{
 use std::{ops::Range, sync::Arc};
 
 pub struct PackedDense {
-    /// `[inputs, outputs]`.
-    forward: Panels,
+    forward: Weights,
     /// `[outputs, inputs]`, packed only for training.
     backward: Option<Panels>,
-    bias: Vec<f32>,
+}
+
+/// `[inputs, outputs]`, and the bias.
+enum Weights {
+    Float(Panels, Vec<f32>),
+    Int8(QuantisedWeights),
+}
+
+/// A layer's input in the form that its weights take. Layers of one precision can share it.
+pub(super) enum Operand<'a, E> {
+    Float(View<'a, E>),
+    Int8(Quantised, usize),
+}
+
+impl<E: Element> Operand<'_, E> {
+    fn rows(&self) -> usize {
+        match self {
+            Self::Float(view) => view.rows(),
+            Self::Int8(_, rows) => *rows,
+        }
+    }
 }
 
 impl PackedDense {
@@ -27,35 +47,68 @@ impl PackedDense {
             || Panels::transposed(isa, weight.view()),
             || training.then(|| Panels::new(isa, weight.view())),
         );
-        Self { forward, backward, bias: bias.slice().to_vec() }
+        Self { forward: Weights::Float(forward, bias.slice().to_vec()), backward }
+    }
+
+    /// For prediction only.
+    pub fn int8(isa: Isa, weight: &Values, bias: &Values) -> Self {
+        Self { forward: Weights::Int8(QuantisedWeights::new(isa, weight.view(), bias.slice())), backward: None }
+    }
+
+    fn panels(&self) -> &Panels {
+        let (Weights::Float(panels, _) | Weights::Int8(QuantisedWeights { panels, .. })) = &self.forward;
+        panels
     }
 
     pub fn isa(&self) -> Isa {
-        self.forward.isa
+        self.panels().isa
     }
 
     pub(super) fn outputs(&self) -> usize {
-        self.forward.cols
+        self.panels().cols
     }
 
     pub(super) fn transpose(&self) -> &Panels {
         self.backward.as_ref().expect("gradients need weights that were prepared on an autodiff device")
     }
 
-    /// One task's block of the layer's output.
-    pub(super) fn block<E: Element>(&self, x: View<E>, rows: Range<usize>, cols: Range<usize>) -> Matrix<f32> {
-        product(x.row_block(rows), &self.forward, cols, Start::Bias(&self.bias))
+    pub(super) fn operand<'a, E: Element>(&self, x: View<'a, E>) -> Operand<'a, E> {
+        match self.forward {
+            Weights::Float(..) => Operand::Float(x),
+            Weights::Int8(_) => Operand::Int8(Quantised::new(self.isa(), x), x.rows()),
+        }
     }
 
-    pub(super) fn apply<E: Element>(&self, x: View<E>) -> Matrix<f32> {
-        let mut out = Matrix::new(x.rows(), self.outputs());
-        multiply_in_parallel(x, &self.forward, Start::Bias(&self.bias), out.view_mut());
+    fn multiply<E: Element>(&self, x: &Operand<E>, rows: Range<usize>, first_col: usize, out: ViewMut<f32>) {
+        match (x, &self.forward) {
+            (Operand::Float(x), Weights::Float(panels, bias)) => {
+                multiply(x.row_block(rows), panels, first_col, Start::Bias(bias), out)
+            }
+            (Operand::Int8(x, _), Weights::Int8(weights)) => weights.multiply(x, rows.start, first_col, out),
+            _ => panic!("the layers of one operation are prepared for one engine"),
+        }
+    }
+
+    /// One task's block of the layer's output.
+    pub(super) fn block<E: Element>(&self, x: &Operand<E>, rows: Range<usize>, cols: Range<usize>) -> Matrix<f32> {
+        let mut out = Matrix::new(rows.len(), cols.len());
+        self.multiply(x, rows, cols.start, out.view_mut());
         out
     }
 
-    /// The layer's output as the operand of another product.
-    pub(super) fn apply_rounded<E: Element>(&self, x: View<E>) -> Matrix<E> {
-        rounded_product(x, &self.forward, Start::Bias(&self.bias))
+    pub(super) fn apply<E: Element>(&self, x: View<E>) -> Matrix<f32> {
+        let (mut out, x) = (Matrix::new(x.rows(), self.outputs()), self.operand(x));
+        for_each(tasks(out.view_mut()), |out| self.multiply(&x, out.rows(), out.cols().start, out));
+        out
+    }
+
+    /// The outputs of several layers as operands of other products, computed together.
+    pub(super) fn apply_rounded<E: Element, const N: usize>(layers: [(&Self, &Operand<E>); N]) -> [Matrix<E>; N] {
+        let mut outputs = layers.map(|(layer, x)| Matrix::new(x.rows(), layer.outputs()));
+        let all =
+            outputs.iter_mut().zip(layers).flat_map(|(out, layer)| tasks(out.view_mut()).map(move |out| (layer, out)));
+        for_each(all, |((layer, x), out)| convert(layer.isa(), layer.block(x, out.rows(), out.cols()).view(), out));
+        outputs
     }
 
     /// Adds the input's gradient to `sum`.
@@ -68,10 +121,10 @@ fn multiply_in_parallel<E: Element>(left: View<E>, right: &Panels, start: Start,
     for_each(tasks(out), |out| multiply(left.row_block(out.rows()), right, out.cols().start, start, out));
 }
 
-pub(super) fn rounded_product<E: Element>(left: View<E>, right: &Panels, start: Start) -> Matrix<E> {
+pub(super) fn rounded_product<E: Element>(left: View<E>, right: &Panels) -> Matrix<E> {
     let mut out = Matrix::new(left.rows(), right.cols);
     for_each(tasks(out.view_mut()), |out| {
-        convert(right.isa, product(left.row_block(out.rows()), right, out.cols(), start).view(), out);
+        convert(right.isa, product(left.row_block(out.rows()), right, out.cols(), Start::Zero).view(), out);
     });
     out
 }

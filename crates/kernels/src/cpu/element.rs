@@ -79,7 +79,7 @@ mod tests {
         let ties = [0x3f80_8000, 0x3f81_8000, 0x3f80_8001, 0xbf81_8000, 0x7f80_0000, 0];
         let values: Vec<f32> = ties.map(f32::from_bits).into_iter().chain((1..99).map(|i| (i as f32).tan())).collect();
         let expected: Vec<u16> = values.iter().map(|&x| burn::tensor::bf16::from_f32(x).to_bits()).collect();
-        for isa in Isa::available() {
+        for &isa in Isa::available() {
             let rounded = converted::<Bf16>(isa, View::new(&values, 1, values.len()));
             assert_eq!(rounded.view().row(0), expected, "{}", isa.name());
         }

@@ -39,8 +39,9 @@ impl FeedForwardKernel {
             // The slope of the hidden values by the output of each of `expand`.
             let (mut hidden, mut slopes) =
                 (new(), expand.iter().filter(|_| training).map(|_| new()).collect::<Vec<_>>());
+            let operand = expand[0].operand(input.view());
             for_each(tasks(hidden.view_mut()).zip(blocks(&mut slopes)), |(out, slopes)| {
-                let block = |layer: &Arc<PackedDense>| layer.block(input.view(), out.rows(), out.cols());
+                let block = |layer: &Arc<PackedDense>| layer.block(&operand, out.rows(), out.cols());
                 let (x, gate) = (block(&expand[0]), expand.get(1).map(block));
                 activate(isa, activation, x.view(), gate.as_ref().map(Matrix::view), out, slopes);
             });

@@ -1,6 +1,7 @@
 //! The instruction set, picked at run time.
 
 use fearless_simd::Level;
+use std::sync::LazyLock;
 
 /// An instruction set that this CPU has.
 #[derive(Clone, Copy, Debug)]
@@ -10,8 +11,16 @@ pub struct Isa {
 }
 
 impl Isa {
-    /// Every instruction set that runs here, fastest first.
-    pub fn available() -> Vec<Self> {
+    /// Every instruction set that runs here, fastest first, from the one that `UE_ISA` names if it names one.
+    pub fn available() -> &'static [Self] {
+        static AVAILABLE: LazyLock<Vec<Isa>> = LazyLock::new(|| {
+            let (mut all, limit) = (Isa::detect(), std::env::var("UE_ISA").unwrap_or_default());
+            all.split_off(all.iter().position(|isa| isa.name().eq_ignore_ascii_case(&limit)).unwrap_or(0))
+        });
+        &AVAILABLE
+    }
+
+    fn detect() -> Vec<Self> {
         let best = Level::new();
         let plain = |level| Self { level, native_bf16: false };
         #[cfg(target_arch = "x86_64")]
@@ -48,6 +57,16 @@ impl Isa {
             Level::Neon(_) => "neon",
             _ => "baseline",
         }
+    }
+
+    /// Whether int8 products beat those of floats.
+    pub fn fast_int8(self) -> bool {
+        self.name().starts_with("avx")
+    }
+
+    /// What is added to the bytes of a left operand: AVX-512's instruction wants them unsigned.
+    pub(super) fn byte_offset(self) -> u8 {
+        if self.panel_width() == 64 { 128 } else { 0 }
     }
 
     /// The columns of a register tile.

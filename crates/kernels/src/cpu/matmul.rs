@@ -117,8 +117,21 @@ unsafe fn panel<E: Element>(left: Left, right: &Panels, first: usize, mut bias: 
         let (start, start_row) = bias.take().map_or((out.cast_const(), out_row), |bias| (bias.as_ptr(), 0));
         let (steps, panel, width) = (part.len() / right.width, part.as_ptr(), right.width);
         let (left_row, left_step) = (left.row, left.step);
-        let strip =
-            Strip { rows, cols, steps, left: words, left_row, left_step, panel, width, start, start_row, out, out_row };
+        let strip = Strip {
+            rows,
+            cols,
+            steps,
+            left: words,
+            left_row,
+            left_step,
+            panel,
+            width,
+            start,
+            start_row,
+            out,
+            out_row,
+            scales: None,
+        };
         // SAFETY: the strip spans `out`, this part of the panel and the matching steps of `left`.
         unsafe { strip.run::<E>(right.isa) }
         words = words.wrapping_add(steps * left.step);

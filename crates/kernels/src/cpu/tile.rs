@@ -1,10 +1,13 @@
 //! The register tile: up to six rows by one panel of a matrix product. Rust's matrix crates repack the weights on every
-//! call and have no bf16 kernel, which is why this one is ours.
+//! call and have no bf16 or int8 kernel, which is why this one is ours.
 
-use super::{Element, Isa, isa::vectorized};
-use fearless_simd::prelude::*;
-
-const TILE_ROWS: usize = 6;
+#[cfg(target_arch = "x86_64")]
+use super::unit::x86;
+use super::{
+    Element, Isa,
+    isa::vectorized,
+    unit::{Unit, Widened, WidenedBytes},
+};
 
 /// `out = start + left × panel` for any number of rows. Distances are in elements, or in bytes for `left`.
 #[derive(Clone, Copy)]
@@ -22,6 +25,15 @@ pub struct Strip {
     pub start_row: usize,
     pub out: *mut f32,
     pub out_row: usize,
+    pub scales: Option<Scales>,
+}
+
+/// Turns integer sums into values: one scale for each row, and a scale and a bias for each column.
+#[derive(Clone, Copy)]
+pub struct Scales {
+    pub rows: *const f32,
+    pub cols: *const f32,
+    pub bias: *const f32,
 }
 
 impl Strip {
@@ -33,7 +45,7 @@ impl Strip {
         unsafe {
             #[cfg(target_arch = "x86_64")]
             if E::PER_WORD == 2 && isa.native_bf16() {
-                return avx512_bf16::run(self);
+                return x86::bf16(self);
             }
             if E::PER_WORD == 2 {
                 vectorized!(isa, |simd| self.tiles(Widened::<_, 2>(simd)))
@@ -43,11 +55,28 @@ impl Strip {
         }
     }
 
+    /// The same for words of four bytes, with `start` holding integers.
+    ///
+    /// # Safety
+    /// As for [`Self::run`], and `scales` must be readable for `rows` and `cols` values.
+    pub unsafe fn run_int8(self, isa: Isa) {
+        // SAFETY: the caller vouches for the pointers, and each level has the features that its function enables.
+        unsafe {
+            match isa.level {
+                #[cfg(target_arch = "x86_64")]
+                fearless_simd::Level::Avx512(_) => x86::vnni(self),
+                #[cfg(target_arch = "x86_64")]
+                fearless_simd::Level::Avx2(_) => x86::avx2_bytes(self),
+                _ => vectorized!(isa, |simd| self.tiles(WidenedBytes(simd))),
+            }
+        }
+    }
+
     /// # Safety
     /// As for [`Self::run`].
     #[inline(always)]
-    unsafe fn tiles<U: Unit>(mut self, unit: U) {
-        let tiles = self.rows.div_ceil(TILE_ROWS);
+    pub(super) unsafe fn tiles<U: Unit>(mut self, unit: U) {
+        let tiles = self.rows.div_ceil(U::ROWS);
         // The tiles share the work of fetching what follows the panel, which is the next one to be used.
         let mut ahead = self.panel.wrapping_add(self.steps * self.width).cast::<u8>();
         let pace = (4 * self.width).div_ceil(tiles).min(64);
@@ -58,6 +87,7 @@ impl Strip {
                 ($($rows:literal)*) => {
                     match (rows, self.cols / U::LANES) {
                         $(
+                            ($rows, _) if $rows > U::ROWS => unreachable!("a tile has at most `U::ROWS` rows"),
                             ($rows, 1) if U::LANES == 16 => self.tile::<U, $rows, 1>(unit, ahead, pace),
                             ($rows, 2) if U::LANES >= 8 => self.tile::<U, $rows, 2>(unit, ahead, pace),
                             ($rows, 3) if U::LANES == 16 => self.tile::<U, $rows, 3>(unit, ahead, pace),
@@ -73,6 +103,7 @@ impl Strip {
             self.left = self.left.wrapping_add(rows * self.left_row);
             self.start = self.start.wrapping_add(rows * self.start_row);
             self.out = self.out.wrapping_add(rows * self.out_row);
+            self.scales = self.scales.map(|scales| Scales { rows: scales.rows.wrapping_add(rows), ..scales });
             ahead = ahead.wrapping_add(pace * self.steps);
         }
     }
@@ -84,11 +115,11 @@ impl Strip {
     unsafe fn tile<U: Unit, const ROWS: usize, const VECTORS: usize>(&self, unit: U, ahead: *const u8, pace: usize) {
         // SAFETY: every access is within the bounds that the caller vouches for.
         unsafe {
-            let zero = unit.splat(0);
+            let (zero, load) = (unit.splat(0), |from: *const f32| from.cast::<U::Words>().read_unaligned());
             let mut sums = [[zero; VECTORS]; ROWS];
             for row in 0..ROWS {
                 for vector in 0..VECTORS {
-                    sums[row][vector] = unit.load(self.start.add(row * self.start_row + vector * U::LANES).cast());
+                    sums[row][vector] = load(self.start.add(row * self.start_row + vector * U::LANES));
                 }
             }
             for step in 0..self.steps {
@@ -97,7 +128,7 @@ impl Strip {
                     let mut right = [zero; VECTORS];
                     for vector in 0..VECTORS {
                         right[vector] =
-                            unit.part(unit.load(self.panel.add(step * self.width + vector * U::LANES)), part);
+                            unit.part(load(self.panel.add(step * self.width + vector * U::LANES).cast()), part);
                     }
                     for row in 0..ROWS {
                         let word = self.left.add(row * self.left_row + step * self.left_step).cast::<u32>();
@@ -110,7 +141,11 @@ impl Strip {
             }
             for row in 0..ROWS {
                 for vector in 0..VECTORS {
-                    unit.store(sums[row][vector], self.out.add(row * self.out_row + vector * U::LANES));
+                    let (mut sums, at) = (sums[row][vector], vector * U::LANES);
+                    if let Some(Scales { rows, cols, bias }) = self.scales {
+                        sums = unit.rescale(sums, *rows.add(row), load(cols.add(at)), load(bias.add(at)));
+                    }
+                    self.out.add(row * self.out_row + at).cast::<U::Words>().write_unaligned(sums);
                 }
             }
         }
@@ -123,112 +158,5 @@ fn prefetch(_address: *const u8) {
     // SAFETY: a prefetch never faults, whatever the address, and SSE is part of x86-64.
     unsafe {
         std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(_address.cast());
-    }
-}
-
-/// A vector unit that multiplies words and adds the products to f32 sums.
-trait Unit: Copy {
-    type Words: Copy;
-    const LANES: usize;
-    /// How many multiplications a word takes.
-    const PARTS: usize;
-
-    fn splat(self, word: u32) -> Self::Words;
-    fn part(self, words: Self::Words, part: usize) -> Self::Words;
-    fn multiply_add(self, left: Self::Words, right: Self::Words, sums: Self::Words) -> Self::Words;
-
-    /// # Safety
-    /// `from` must be readable for `LANES` words.
-    unsafe fn load(self, from: *const u32) -> Self::Words;
-
-    /// # Safety
-    /// `to` must be writable for `LANES` values.
-    #[inline(always)]
-    unsafe fn store(self, sums: Self::Words, to: *mut f32) {
-        // SAFETY: `Words` is `LANES` 32-bit values, and the caller vouches for `to`.
-        unsafe { to.cast::<Self::Words>().write_unaligned(sums) }
-    }
-}
-
-/// f32 arithmetic on words of `PER_WORD` elements.
-#[derive(Clone, Copy)]
-struct Widened<S, const PER_WORD: usize>(S);
-
-impl<S: Simd, const PER_WORD: usize> Unit for Widened<S, PER_WORD> {
-    type Words = S::f32s;
-    const LANES: usize = S::f32s::LEN;
-    const PARTS: usize = PER_WORD;
-
-    #[inline(always)]
-    fn splat(self, word: u32) -> S::f32s {
-        S::f32s::splat(self.0, f32::from_bits(word))
-    }
-
-    /// The upper half comes first, as in AVX-512's own bf16 product.
-    #[inline(always)]
-    fn part(self, words: S::f32s, part: usize) -> S::f32s {
-        match (PER_WORD, part) {
-            (1, _) => words,
-            (_, 0) => S::f32s::from_bits(words.to_bits() & 0xffff_0000),
-            _ => S::f32s::from_bits(words.to_bits() << 16),
-        }
-    }
-
-    #[inline(always)]
-    fn multiply_add(self, left: S::f32s, right: S::f32s, sums: S::f32s) -> S::f32s {
-        left.mul_add(right, sums)
-    }
-
-    #[inline(always)]
-    unsafe fn load(self, from: *const u32) -> S::f32s {
-        // SAFETY: the caller vouches for `from`.
-        S::f32s::from_slice(self.0, unsafe { std::slice::from_raw_parts(from.cast(), Self::LANES) })
-    }
-}
-
-#[cfg(target_arch = "x86_64")]
-mod avx512_bf16 {
-    use super::{Strip, Unit};
-    use std::{arch::x86_64::*, mem::transmute};
-
-    /// Exists only inside [`run`], and so only on a CPU with these instructions.
-    #[derive(Clone, Copy)]
-    struct Native;
-
-    /// # Safety
-    /// As for [`Strip::run`], on a CPU with AVX-512 BF16.
-    #[target_feature(enable = "avx512f,avx512bf16")]
-    pub unsafe fn run(strip: Strip) {
-        // SAFETY: the caller's promise.
-        unsafe { strip.tiles(Native) }
-    }
-
-    impl Unit for Native {
-        type Words = __m512;
-        const LANES: usize = 16;
-        const PARTS: usize = 1;
-
-        #[inline(always)]
-        fn splat(self, word: u32) -> __m512 {
-            // SAFETY: see `Native`.
-            unsafe { _mm512_set1_ps(f32::from_bits(word)) }
-        }
-
-        #[inline(always)]
-        fn part(self, words: __m512, _: usize) -> __m512 {
-            words
-        }
-
-        #[inline(always)]
-        fn multiply_add(self, left: __m512, right: __m512, sums: __m512) -> __m512 {
-            // SAFETY: see `Native`; both vector types are 512 plain bits.
-            unsafe { _mm512_dpbf16_ps(sums, transmute::<__m512, __m512bh>(left), transmute::<__m512, __m512bh>(right)) }
-        }
-
-        #[inline(always)]
-        unsafe fn load(self, from: *const u32) -> __m512 {
-            // SAFETY: see `Native`; the caller vouches for `from`.
-            unsafe { _mm512_loadu_ps(from.cast()) }
-        }
     }
 }

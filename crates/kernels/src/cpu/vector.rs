@@ -106,7 +106,7 @@ mod tests {
 
     #[test]
     fn exp2_is_as_close_as_documented() {
-        for isa in Isa::available() {
+        for &isa in Isa::available() {
             for x in (-8000..2000).map(|i| i as f32 * 0.00997) {
                 let got = vectorized!(isa, |simd| exp2(simd, splat(simd, x))[0]);
                 assert!((f64::from(got) / f64::from(x).exp2() - 1.0).abs() < 3e-7, "2^{x} on {}", isa.name());

@@ -25,7 +25,10 @@ impl Dense {
         assert_eq!(bias.dims(), [outputs]);
         let packed = engine.isa.zip(Values::of(&weight)).map(|(isa, weight)| {
             let bias = Values::expect(&bias);
-            Arc::new(with_element!(engine.precision, |E| PackedDense::new::<E>(isa, &weight, &bias, training)))
+            Arc::new(match engine.precision {
+                Precision::Int8 if !training => PackedDense::int8(isa, &weight, &bias),
+                precision => with_element!(precision, |E| PackedDense::new::<E>(isa, &weight, &bias, training)),
+            })
         });
         let tensors = (training || packed.is_none()).then_some((weight, bias));
         Self { tensors, packed, precision: engine.precision, inputs }

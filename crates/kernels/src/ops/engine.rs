@@ -10,6 +10,8 @@ pub enum Precision {
     F32,
     /// bfloat16. A CPU without it rounds to it all the same, and so gives the same results more slowly.
     Bf16,
+    /// Bytes in the linear layers, for prediction only, and bfloat16 between them. Training in it uses bfloat16.
+    Int8,
 }
 
 impl fmt::Display for Precision {
@@ -17,16 +19,23 @@ impl fmt::Display for Precision {
         f.pad(match self {
             Self::F32 => "f32",
             Self::Bf16 => "bf16",
+            Self::Int8 => "int8",
         })
     }
 }
 
 impl Precision {
     /// Every precision.
-    pub const ALL: [Self; 2] = [Self::F32, Self::Bf16];
+    pub const ALL: [Self; 3] = [Self::F32, Self::Bf16, Self::Int8];
 
-    /// The faster of the two on this CPU.
-    pub fn fastest() -> Self {
+    /// Those that beat f32 on this CPU, fastest first.
+    pub fn faster_than_f32() -> impl Iterator<Item = Self> {
+        let isa = Isa::available()[0];
+        [isa.fast_int8().then_some(Self::Int8), isa.native_bf16().then_some(Self::Bf16)].into_iter().flatten()
+    }
+
+    /// The faster of f32 and bf16 on this CPU.
+    pub fn fastest_float() -> Self {
         if Isa::available()[0].native_bf16() { Self::Bf16 } else { Self::F32 }
     }
 }
@@ -49,7 +58,7 @@ impl Engine {
 
     /// The tuned kernels on each instruction set of this CPU, fastest first.
     pub fn all_tuned(precision: Precision) -> Vec<Self> {
-        Isa::available().into_iter().map(|isa| Self { isa: Some(isa), precision }).collect()
+        Isa::available().iter().map(|&isa| Self { isa: Some(isa), precision }).collect()
     }
 
     /// The same instruction set in another precision.
@@ -72,7 +81,7 @@ macro_rules! with_element {
                 type $element = f32;
                 $body
             }
-            crate::Precision::Bf16 => {
+            crate::Precision::Bf16 | crate::Precision::Int8 => {
                 type $element = crate::cpu::Bf16;
                 $body
             }

@@ -80,6 +80,14 @@ fn check_in(precisions: &[Precision], case: &str, operation: impl Fn(&mut Maker)
             assert_eq!(run(engine, Device::flex(), &operation)[0], trained[0], "{case} without autodiff");
         }
     }
+    let int8: Vec<_> = Engine::all_tuned(Precision::Int8)
+        .into_iter()
+        .map(|engine| (engine.name(), run(engine, Device::flex(), &operation)))
+        .collect();
+    for (name, output) in &int8 {
+        assert_close(output, &expected[..1], 6e-2, &format!("{case} in int8 on {name}"));
+        assert!(!name.starts_with("avx") || *output == int8[0].1, "{case}: int8 on {name} differs from {}", int8[0].0);
+    }
 }
 
 fn check(case: &str, operation: impl Fn(&mut Maker) -> Tensor<2>) {
@@ -124,6 +132,19 @@ fn bf16_is_the_f32_product_of_rounded_operands() {
     for engine in Engine::all_tuned(Precision::Bf16) {
         assert_close(&run(engine, Device::flex(), &operation), &expected, 1e-6, engine.name());
     }
+}
+
+#[test]
+fn int8_keeps_the_small_channels_beside_an_outlier() {
+    // The weights ignore a channel 30 times the others' size. A plain scale for each token would leave those 4 levels.
+    let operation = |maker: &mut Maker| {
+        let outlier = Tensor::<1, Int>::arange(0..256, &maker.device).equal_scalar(5).float().unsqueeze::<2>();
+        let x = maker.random([20, 256], 1.0) + outlier.clone() * 30.0;
+        Dense::new(maker.random([64, 256], 1.0) * (outlier.neg() + 1.0), maker.random([64], 1.0), maker.engine)
+            .forward(x)
+    };
+    let expected = run(Engine::PORTABLE, Device::flex(), &operation);
+    assert_close(&run(Engine::tuned(Precision::Int8), Device::flex(), &operation), &expected, 0.035, "an outlier");
 }
 
 #[test]
@@ -215,7 +236,7 @@ fn rotary_and_relative_attention_match_their_definitions() {
 
 #[test]
 fn a_text_is_untouched_by_its_neighbours_and_by_the_last_layer_shortcut() {
-    for precision in [Precision::F32, Precision::Bf16] {
+    for precision in Precision::ALL {
         let output = |lengths: &[usize], from: usize, queries| {
             let operation = |maker: &mut Maker| {
                 let x = maker.random([60, 48], 1.0).narrow(0, from, lengths.iter().sum());

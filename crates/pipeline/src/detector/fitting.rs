@@ -40,7 +40,6 @@ pub(crate) struct Fitting<'a> {
     pub foreign: &'a [Tokens],
     /// `None` for the better of softmax and the distance.
     pub score: Option<Score>,
-    pub precision: Precision,
     pub seed: u64,
     pub progress: &'a dyn Progress,
 }
@@ -64,8 +63,8 @@ impl Fitting<'_> {
         Err(Error::input(format!("--method {method}"), problem))
     }
 
-    pub fn fit(&self, trained: &Trained, recipe: &Recipe) -> Result<Detector> {
-        let (roles, task, engine) = (&self.corpus.roles, self.corpus.labelling.task(), Engine::tuned(self.precision));
+    pub fn fit(&self, trained: &Trained, recipe: &Recipe, own: Precision) -> Result<Detector> {
+        let (roles, task, engine) = (&self.corpus.roles, self.corpus.labelling.task(), Engine::tuned(own));
         let model = trained.prepare(engine)?;
         let estimators =
             Arc::new(if self.can_fit() { self.estimators(&model, trained, recipe)? } else { Estimators::default() });
@@ -80,11 +79,11 @@ impl Fitting<'_> {
         let main = scorer(model, &methods, engine)?;
         let detector_rows = tally(&main, &roles.detector)?;
         let score = self.score.map_or_else(|| softmax_or_distance(detector_rows.level(Level::main(task))), Ok)?;
-        let mut threshold_rows = BTreeMap::from([(self.precision, tally(&main, &roles.threshold)?)]);
+        let mut threshold_rows = BTreeMap::from([(own, tally(&main, &roles.threshold)?)]);
         drop(main);
         let cheap: Vec<Method> =
             methods.into_iter().filter(|&method| !method.repeats_the_encoder() || method == score.method()).collect();
-        for precision in Precision::ALL.into_iter().filter(|&precision| precision != self.precision) {
+        for precision in Precision::ALL.into_iter().filter(|&precision| precision != own) {
             let engine = Engine::tuned(precision);
             threshold_rows
                 .insert(precision, tally(&scorer(trained.prepare(engine)?, &cheap, engine)?, &roles.threshold)?);

@@ -3,9 +3,11 @@
 mod choice;
 mod estimators;
 mod fitting;
+mod precision;
 
 pub(crate) use estimators::Estimators;
 pub(crate) use fitting::Fitting;
+pub(crate) use precision::fastest_faithful;
 
 use crate::{
     Precision, Score,

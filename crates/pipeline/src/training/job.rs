@@ -173,7 +173,7 @@ impl Run<'_> {
             })?;
             Ok(learner)
         };
-        // From inside the pool, handing work to the kernels' other threads costs no sleep and wake-up of this one.
+        // Inside the pool, every step runs on one thread, and so reuses that thread's scratch memory.
         let learner =
             rayon::scope(|_| run_steps(learner, self.batches().skip(done), differentiate, update, self.progress));
         let decay = optimiser.decay();

@@ -4,6 +4,8 @@ use burn::{
     module::{Module, ModuleVisitor, Param},
 };
 
+use ue_kernels::with_threads_awake;
+
 /// The gradients of a module's parameters, flattened, in the order in which the module visits them. Unlike Burn's
 /// parameter ids, that order survives a reload.
 #[derive(Default)]
@@ -34,21 +36,20 @@ impl Gradients {
 ///
 /// # Errors
 /// If the loss stops being finite, or `update` fails.
-pub fn run_steps<M: Module, B>(
+pub fn run_steps<M: Module, B: Send>(
     model: M,
     batches: impl IntoIterator<Item = B>,
-    mut differentiate: impl FnMut(&M, B, &mut Gradients),
-    mut update: impl FnMut(M, Gradients) -> Result<M>,
+    mut differentiate: impl FnMut(&M, B, &mut Gradients) + Send,
+    mut update: impl FnMut(M, Gradients) -> Result<M> + Send,
     progress: &dyn Progress,
 ) -> Result<M> {
     let mut model = model.train();
     for (step, batch) in batches.into_iter().enumerate() {
-        let mut gradients = Gradients::default();
-        differentiate(&model, batch, &mut gradients);
-        if !gradients.loss.is_finite() {
-            return Err(Error::Diverged { step: step + 1 });
-        }
-        model = update(model, gradients)?;
+        model = with_threads_awake(|| {
+            let mut gradients = Gradients::default();
+            differentiate(&model, batch, &mut gradients);
+            if gradients.loss.is_finite() { update(model, gradients) } else { Err(Error::Diverged { step: step + 1 }) }
+        })?;
         progress.advance(1);
     }
     Ok(model.valid())

@@ -67,7 +67,9 @@ fn check_outputs(folder: &Path, reference: &Path) {
     let (checkpoint, cases) = (open(folder).unwrap(), expected::<Case>(reference));
     let tokens = tokens(&checkpoint, &cases);
     let exact = Engine::all_tuned(Precision::F32).into_iter().chain([Engine::PORTABLE]).map(|engine| (engine, 1e-4));
-    for (engine, tolerance) in exact.chain([(Engine::tuned(Precision::Bf16), 0.1)]) {
+    for (engine, tolerance) in
+        exact.chain([(Engine::tuned(Precision::Bf16), 0.1), (Engine::tuned(Precision::Int8), 0.3)])
+    {
         let network = checkpoint.network(engine, &Device::flex()).unwrap();
         let (encoded, what) =
             (network.encode(&tokens.iter().collect::<Vec<_>>(), None), format!("{} on {engine:?}", folder.display()));

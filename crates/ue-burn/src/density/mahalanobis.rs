@@ -144,12 +144,61 @@ impl Mahalanobis {
         Ok(nearest)
     }
 
+    /// The costly part of the distance as one linear layer, to run on a device or a faster kernel.
+    pub fn folded(&self) -> FoldedMahalanobis {
+        // About the middle of the classes, the terms are small enough for f32.
+        let (whitening, classes) = (self.whitening.columns(), self.centres.len());
+        let middle = self.centres.columns() * Mat::full(classes, 1, 1.0 / classes as f64);
+        let centres =
+            Mat::from_fn(middle.nrows(), classes, |axis, class| self.centres.row(class)[axis] - middle[(axis, 0)]);
+        let (toward, along) = (whitening * &centres * -2.0, centres.transpose() * &middle);
+        let offsets = (0..classes).map(|class| centres.col(class).squared_norm_l2() + 2.0 * along[(class, 0)]);
+        FoldedMahalanobis {
+            weight: self
+                .whitening
+                .values()
+                .iter()
+                .chain(toward.col_iter().flat_map(|column| column.iter()))
+                .map(|&value| value as f32)
+                .collect(),
+            bias: middle.col(0).iter().map(|value| -value).chain(offsets).map(|value| value as f32).collect(),
+            centres: centres.col_iter().map(|centre| centre.iter().map(|&value| value as f32).collect()).collect(),
+        }
+    }
+
     /// Each row's squared distance to the nearest class.
     ///
     /// # Errors
     /// As for [`nearest`](Self::nearest).
     pub fn scores<'a>(&self, features: impl IntoRows<'a>) -> Result<Vec<f64>> {
         Ok(self.nearest(features)?.into_iter().map(|(_, distance)| distance).collect())
+    }
+}
+
+/// A [`Mahalanobis`] distance in f32, as a linear layer and a cheap last step. The layer's outputs are a row's whitened
+/// features, and then for each class its squared distance less a term that all classes share.
+#[derive(Clone, Debug)]
+pub struct FoldedMahalanobis {
+    /// `[outputs, width]`.
+    pub weight: Vec<f32>,
+    /// `[outputs]`.
+    pub bias: Vec<f32>,
+    centres: Vec<Vec<f32>>,
+}
+
+impl FoldedMahalanobis {
+    /// From the layer's outputs, row after row, each row's nearest class and the squared distance to it.
+    ///
+    /// # Errors
+    /// If a distance is not finite.
+    pub fn nearest(&self, outputs: &[f32]) -> Result<Vec<(usize, f64)>> {
+        let nearest = |(row, outputs): (usize, &[f32])| {
+            let (whitened, ranks) = outputs.split_at(self.bias.len() - self.centres.len());
+            let class = (0..ranks.len()).fold(0, |best, class| if ranks[class] < ranks[best] { class } else { best });
+            let distance = f64::from(squared_distance(whitened, &self.centres[class]));
+            if distance.is_finite() { Ok((class, distance)) } else { Err(crate::Error::NotFinite { row }) }
+        };
+        outputs.chunks_exact(self.bias.len()).enumerate().map(nearest).collect()
     }
 }
 
@@ -199,6 +248,18 @@ mod tests {
         let saved = serde_json::to_string(&fitter.finish().unwrap()).unwrap();
         let distance: Mahalanobis = serde_json::from_str(&saved).unwrap();
         assert_near(&distance.scores(QUERIES).unwrap(), &[0.0, 6.193548, 21.677419]);
+        let folded = distance.folded();
+        let layer = |query: [f64; 2]| {
+            folded
+                .weight
+                .chunks(2)
+                .zip(&folded.bias)
+                .map(move |(w, b)| w[0] * query[0] as f32 + w[1] * query[1] as f32 + b)
+        };
+        let in_f32 = folded.nearest(&QUERIES.into_iter().flat_map(layer).collect::<Vec<_>>()).unwrap();
+        assert!(
+            in_f32.iter().zip(distance.nearest(QUERIES).unwrap()).all(|(a, b)| a.0 == b.0 && (a.1 - b.1).abs() < 1e-5)
+        );
         let relative = fitter.finish_relative().unwrap();
         assert_near(&relative.background.scores(QUERIES).unwrap(), &[0.871369, 0.174274, 22.381743]);
         assert_near(&relative.scores(QUERIES).unwrap(), &[-0.871369, 6.019275, -0.704323]);
