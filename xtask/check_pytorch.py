@@ -1,15 +1,12 @@
 #!/usr/bin/env python3
-"""Check `ue` against PyTorch on published models, in both directions.
+"""Check ue against PyTorch on published models, in both directions.
 
-usage: check_pytorch.py UE_BINARY MODEL...
+usage: check_pytorch.py MODEL...
 
-For each model, `ue train` takes steps too small to change a weight. PyTorch must then load the bundle with nothing
-missing and give the logits of `ue predict`; and it must give them too with the published encoder and tokenizer in place
-of the bundle's. A tagger is checked the same way, on each word of one text, of over 1,000 tokens if the model takes that.
+Each model must give PyTorch's token ids and hidden states for a text of over 1,000 tokens, or as many as it takes. Then
+`ue train` makes a classifier and an entity model of it, which PyTorch must load whole and agree with.
 """
 
-import csv
-import itertools
 import json
 import subprocess
 import sys
@@ -20,62 +17,57 @@ from typing import Any
 import torch
 import transformers as hf
 
-EXAMPLES = Path(__file__).resolve().parent.parent / "examples/support/messages.csv"
+LONG_TEXT = " ".join(f"Sailor {number} rode the breeze clear of Zürich, then 東京 🙂." for number in range(70))
 TOLERANCE = 1e-4
 
 
-LONG_TEXT = " ".join(f"Sailor {number} rode the breeze clear of Zürich , and went home ." for number in range(80))
+def cargo_run(target: str, *arguments: object) -> list[Any]:
+    command = ["cargo", "run", "--quiet", "--release", target, "--", *map(str, arguments)]
+    lines = subprocess.check_output(command, text=True).splitlines()
+    return [json.loads(line) for line in lines if line.startswith("{")]
 
 
-def text_gap(model: Any, tokenizer: Any, records: list[dict[str, Any]], limit: int) -> float:
-    texts = [record["text"] for record in records]
-    batch = tokenizer(texts, padding=True, truncation=True, max_length=limit, return_tensors="pt")
-    return float((model(**batch).logits - torch.tensor([record["logits"] for record in records])).abs().max())
+def check_hidden_states(name: str) -> None:
+    """Deep models magnify rounding, so the yardstick is how far PyTorch's own f32 lies from its f64."""
+    [ours] = cargo_run("--example=hidden_states", name, LONG_TEXT)
+    batch = hf.AutoTokenizer.from_pretrained(name)(
+        LONG_TEXT, truncation=True, max_length=len(ours["ids"]), return_tensors="pt"
+    )
+    model = hf.AutoModel.from_pretrained(name, dtype=torch.float32)
+    theirs, exact = model(**batch)[0].flatten(), model.double()(**batch)[0].flatten()
+    gap, own_gap = (float((states - exact).abs().max()) for states in (torch.tensor(ours["states"]), theirs))
+    print(
+        f"{name}: on {len(ours['ids'])} tokens, hidden states are {gap:.1e} from f64; PyTorch's f32 are {own_gap:.1e}"
+    )
+    assert ours["ids"] == batch["input_ids"][0].tolist() and gap < max(TOLERANCE, 4 * own_gap)
 
 
-def word_gap(model: Any, tokenizer: Any, records: list[dict[str, Any]], limit: int) -> float:
-    """The largest gap in the last record, whose words are whole tokens of its text."""
-    batch = tokenizer(" " + records[-1]["text"], return_tensors="pt")
-    words, logits = records[-1]["words"], model(**batch).logits[0]
-    assert len(logits) <= limit
-    print(f"  {len(words)} words in {len(logits)} tokens")
-    # A byte-level vocabulary may give the space before a word to it, or a token of its own.
-    firsts = [batch.char_to_token(word["start"]) or batch.char_to_token(word["start"] + 1) for word in words]
-    return float((logits[firsts] - torch.tensor([word["logits"] for word in words])).abs().max())
-
-
-def check(ue: str, name: str, folder: Path, tagger: bool) -> bool:
+def check_bundle(name: str, folder: Path, tagger: bool) -> None:
     data, bundle = folder / "data.jsonl", folder / "bundle"
-    limit = min(hf.AutoConfig.from_pretrained(name).max_position_embeddings // 128 * 128, 2048)
-    with open(EXAMPLES, encoding="utf-8") as source:
-        rows: list[tuple[str, object]] = [(text, label) for text, label in list(csv.reader(source))[1:9]]
-    rows.append((LONG_TEXT[: 2 * limit] if tagger and limit < 2048 else LONG_TEXT + " 東京 🙂" * (not tagger), "bug"))
-    labelled = [{"text": text, "label": [[0, 2, "X"]] if tagger else label} for text, label in rows]
-    data.write_text("".join(json.dumps(row) + "\n" for row in labelled))
-    flags = ["--epochs", "1", "--learning-rate", "1e-30", "--max-tokens", str(limit)]
-    subprocess.run(
-        [ue, "train", str(data), "--model", name, "--out", str(bundle), *flags], check=True, capture_output=True
-    )
-    lines = subprocess.check_output([ue, "predict", str(bundle), str(data), "--scores", "--precision", "f32"])
-    records = [json.loads(line) for line in lines.splitlines()]
+    texts = ["Anna left Zürich early.", "Is it raining?", "no", "Bob's parcel never came"]
+    rows = [{"text": text, "label": [[0, 2, "X"]] if tagger else row % 2} for row, text in enumerate(texts)]
+    data.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    cargo_run("--bin=ue", "train", data, "--model", name, "--out", bundle, "--epochs", 2)
 
-    auto, gap = (
-        (hf.AutoModelForTokenClassification, word_gap) if tagger else (hf.AutoModelForSequenceClassification, text_gap)
-    )
+    auto = hf.AutoModelForTokenClassification if tagger else hf.AutoModelForSequenceClassification
     model, loading = auto.from_pretrained(bundle, output_loading_info=True)
-    saved = gap(model.eval(), hf.AutoTokenizer.from_pretrained(bundle), records, limit)
-    encoder = hf.AutoModel.from_pretrained(name, dtype=torch.float32).state_dict()
-    model.base_model.load_state_dict({key: encoder[key] for key in model.base_model.state_dict()})
-    published = gap(model, hf.AutoTokenizer.from_pretrained(name), records, limit)
-    print(f"{type(model).__name__} of {name}: logits differ by {saved:.1e} (bundle), {published:.1e} (published)")
-    return max(saved, published) < TOLERANCE and not loading["missing_keys"] and not loading["unexpected_keys"]
+    tokenizer, gap = hf.AutoTokenizer.from_pretrained(bundle), 0.0
+    for record in cargo_run("--bin=ue", "predict", bundle, data, "--scores", "--precision", "f32"):
+        batch = tokenizer(" " * tagger + record["text"], return_tensors="pt")
+        logits = model(**batch).logits[0]
+        # The first word follows the start token.
+        ours, theirs = (record["words"][0], logits[1]) if tagger else (record, logits)
+        gap = max(gap, float((torch.tensor(ours["logits"]) - theirs).abs().max()))
+    print(f"{name}: the logits of a {type(model).__name__} bundle differ by {gap:.1e}")
+    assert gap < TOLERANCE and not loading["missing_keys"] and not loading["unexpected_keys"]
 
 
 if __name__ == "__main__":
     hf.logging.set_verbosity_error()
     hf.logging.disable_progress_bar()
     torch.set_grad_enabled(False)
-    for model_name, is_tagger in itertools.product(sys.argv[2:], [False, True]):
-        with tempfile.TemporaryDirectory() as scratch:
-            if not check(sys.argv[1], model_name, Path(scratch), is_tagger):
-                sys.exit(f"{model_name} does not match")
+    for model_name in sys.argv[1:]:
+        check_hidden_states(model_name)
+        for is_tagger in (False, True):
+            with tempfile.TemporaryDirectory() as scratch:
+                check_bundle(model_name, Path(scratch), is_tagger)

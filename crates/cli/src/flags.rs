@@ -135,7 +135,7 @@ struct Shared {
     /// The text's column; give it twice for pairs [default: found by its usual names]
     #[arg(long, value_name = "COL")]
     text: Vec<String>,
-    /// The uncertainty score: auto, sr, entropy, mc, dpp, ddpp, ddpp-ood, md, rmd, ddu, knn, huq, sngp, msd or ensemble
+    /// The uncertainty score: auto, sr, entropy, mc, dpp, ddpp, ddpp-ood, md, rmd, ddu, knn, huq, sngp, msd, ensemble or case
     #[arg(long, default_value = "auto", value_parser = method)]
     method: Auto<Score>,
     /// What mc, dpp, ddpp, ddpp-ood and ensemble report of their passes: smp, pv or bald [default: smp]

@@ -3,7 +3,7 @@
 use crate::{
     Error, Method, Progress, Result, Task, Text,
     dataset::Dataset,
-    entities::{Lattice, Span, TagSet, spans},
+    entities::{CUES, Lattice, LetterCase, Span, TagSet, spans},
     labels,
     scorer::{Scored, Scores},
 };
@@ -39,6 +39,14 @@ pub(crate) struct Reading {
     pub scores: Scores,
     /// The highest chance, among the words outside entities, of being in one.
     pub missed: f64,
+}
+
+impl Reading {
+    /// What [`Method::Case`] weighs, for each entity.
+    pub fn case_cues(&self, text: &Text) -> Vec<[f64; CUES]> {
+        let case = LetterCase::new(&text.first, &self.words);
+        self.entities.iter().map(|(span, scores)| case.cues(&span.range, scores[&Method::Sr.into()])).collect()
+    }
 }
 
 /// The chance that at least one of several independent things is wrong.
@@ -105,7 +113,8 @@ impl Labelling {
         let outside = items.iter().zip(&classes).filter(|&(_, &class)| tags.tags[class].is_none());
         let chance_of_entity =
             |item: &Scored| softmax(&item.logits).iter().zip(&tags.tags).filter_map(|(p, tag)| tag.map(|_| p)).sum();
-        let adds_up = |method: Method| method.is_sampled() || matches!(method, Method::Sr | Method::Entropy);
+        let adds_up =
+            |method: Method| method.is_sampled() || matches!(method, Method::Sr | Method::Entropy | Method::Case);
         Reading {
             entities: spans(classes.iter().map(|&class| tags.tags[class])).into_iter().map(entity).collect(),
             scores: combined(

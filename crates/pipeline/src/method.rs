@@ -33,16 +33,20 @@ pub enum Method {
     Msd,
     /// Several models trained apart.
     Ensemble,
+    /// For entities: `Sr` weighed together with what letter case says, which an uncased model cannot see.
+    Case,
 }
 
 impl Method {
     /// Every method.
-    pub const ALL: [Self; 14] = {
+    pub const ALL: [Self; 15] = {
         use Method::*;
-        [Sr, Entropy, Mc, Dpp, Ddpp, DdppOod, Md, Rmd, Ddu, Knn, Huq, Sngp, Msd, Ensemble]
+        [Sr, Entropy, Mc, Dpp, Ddpp, DdppOod, Md, Rmd, Ddu, Knn, Huq, Sngp, Msd, Ensemble, Case]
     };
-    const NAMES: [&str; 14] =
-        ["sr", "entropy", "mc", "dpp", "ddpp", "ddpp-ood", "md", "rmd", "ddu", "knn", "huq", "sngp", "msd", "ensemble"];
+    const NAMES: [&str; 15] = [
+        "sr", "entropy", "mc", "dpp", "ddpp", "ddpp-ood", "md", "rmd", "ddu", "knn", "huq", "sngp", "msd", "ensemble",
+        "case",
+    ];
 
     /// Its name in flags, records and bundles.
     pub fn name(self) -> &'static str {
@@ -128,7 +132,7 @@ impl Score {
     pub(crate) fn kind(self, classes: usize) -> ScoreKind {
         match self.method {
             _ if self.is_probability() => ScoreKind::Probability { classes },
-            Method::Rmd | Method::Ddu | Method::Knn | Method::Huq | Method::Msd => ScoreKind::Real,
+            Method::Rmd | Method::Ddu | Method::Knn | Method::Huq | Method::Msd | Method::Case => ScoreKind::Real,
             _ => ScoreKind::Magnitude,
         }
     }

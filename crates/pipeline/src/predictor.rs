@@ -182,7 +182,7 @@ impl Predictor {
             let rows = items.into_par_iter().zip(texts).zip(&windows);
             Ok(rows
                 .map(|((items, text), windows)| {
-                    (self.labelling.read(text, items), windows.iter().any(|window| window.truncated))
+                    (self.scorer.read(&self.labelling, text, items), windows.iter().any(|window| window.truncated))
                 })
                 .collect())
         };

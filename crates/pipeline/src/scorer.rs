@@ -1,8 +1,9 @@
 //! Tokens to logits and scores. Fitting a detector and predicting both come through here, so their scores agree.
 
 use crate::{
-    Method, Result, Score, Statistic,
+    Method, Result, Score, Statistic, Text,
     detector::Estimators,
+    labelling::{Labelling, Reading},
     model::Model,
     text::{GROUP_TOKENS, in_groups, item_count, runs},
 };
@@ -112,6 +113,17 @@ impl Scorer {
         Ok(rows.iter().map(|windows| items.by_ref().take(windows.iter().map(item_count).sum()).collect()).collect())
     }
 
+    /// A row's answer and scores, from those of its items.
+    pub fn read(&self, labelling: &Labelling, text: &Text, items: Vec<Scored>) -> Reading {
+        let mut reading = labelling.read(text, items);
+        if let Some(weights) = self.estimators.case_weights.filter(|_| self.methods.contains(&Method::Case)) {
+            for (cues, (_, scores)) in reading.case_cues(text).into_iter().zip(&mut reading.entities) {
+                scores.insert(Method::Case.into(), cues.iter().zip(weights).map(|(cue, weight)| cue * weight).sum());
+            }
+        }
+        reading
+    }
+
     /// The time of a prediction with a method over that of a plain one, as measured so far.
     pub fn cost(&self, method: Method) -> Option<f64> {
         let seconds = self.seconds.lock().unwrap_or_else(PoisonError::into_inner);
@@ -167,7 +179,8 @@ impl Scorer {
         let distances =
             |which| nearest(which).map(|rows| rows.into_iter().map(|(_, distance)| distance).collect::<Vec<_>>());
         Ok(Computed::One(match method {
-            Method::Sr => logits.map(softmax_response).collect(),
+            // Only an entity has a case score of its own; see `read`.
+            Method::Sr | Method::Case => logits.map(softmax_response).collect(),
             Method::Entropy => logits.map(entropy).collect(),
             Method::Md => distances(0)?,
             Method::Rmd => distances(0)?.iter().zip(distances(1)?).map(|(own, all)| own - all).collect(),
@@ -227,6 +240,7 @@ pub(crate) fn offered(model: &Model, estimators: &Estimators) -> Vec<Method> {
         Method::Knn => estimators.neighbours.is_some(),
         Method::Huq => estimators.huq.is_some() && estimators.distance.is_some(),
         Method::Msd => estimators.msd_temperature.is_some() && estimators.distance.is_some(),
+        Method::Case => estimators.case_weights.is_some(),
         Method::Sngp => model.gp.is_some(),
         Method::Ensemble => model.members.len() > 1,
     };

@@ -2,7 +2,7 @@
 
 use crate::{
     Method, Score, Task,
-    entities::{Span, TagSet},
+    entities::{CUES, Span, TagSet},
     labelling::{Reading, Truth},
     scorer::Scores,
 };
@@ -88,6 +88,8 @@ pub(crate) struct Tally {
     pub classes: Vec<(usize, usize)>,
     /// Or each row's entities.
     pub entities: Vec<EntityCounts>,
+    /// Of each predicted entity, when the rows are a training file's.
+    pub case_cues: Vec<[f64; CUES]>,
 }
 
 impl Tally {

@@ -31,7 +31,7 @@ fn stored(folder: &Folder, name: &str) -> Vec<f64> {
 }
 
 fn check(data: &str, row_end: &str, level: &str) {
-    for (score, base, flags) in CASES {
+    for (score, base, flags) in CASES.into_iter().chain((level == "entity").then_some(("case", "bert", ""))) {
         let folder = Folder::new();
         folder.write("small.toml", "gp_features = 64");
         folder.write("foreign.csv", "text\nThe film was a delight.\nno\nCafé owners\nIs it raining?\n");

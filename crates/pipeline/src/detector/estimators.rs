@@ -2,6 +2,7 @@
 
 use crate::{
     Method,
+    entities::CUES,
     tensor_map::{Fallible, TensorMap},
 };
 use burn::{module::Param, nn::Linear, tensor::Device};
@@ -23,6 +24,7 @@ pub(crate) struct Estimators {
     /// Each with the output layer that it masks.
     pub masks: BTreeMap<Method, (Ddpp, Linear)>,
     pub msd_temperature: Option<f64>,
+    pub case_weights: Option<[f64; CUES]>,
 }
 
 fn put_distance(map: &mut TensorMap, name: &str, distance: &Mahalanobis) -> Fallible<()> {
@@ -73,6 +75,7 @@ impl Estimators {
                 map.put(format!("{method}.{part}"), tensor.into_rows()?.into_owned());
             }
         }
+        self.case_weights.map_or(Ok(()), |weights| map.put_list("case.weights", weights))?;
         self.msd_temperature.map_or(Ok(()), |temperature| map.put_list("msd.temperature", [temperature]))
     }
 
@@ -118,6 +121,7 @@ impl Estimators {
         }
         read.msd_temperature =
             map.has("msd.temperature").then(|| map.array("msd.temperature")).transpose()?.map(|[value]| value);
+        read.case_weights = map.has("case.weights").then(|| map.array("case.weights")).transpose()?;
         Ok(read)
     }
 }

@@ -1,8 +1,9 @@
 //! Fits a detector to a trained model.
 
-use super::{Detector, Estimators, choice::softmax_or_distance};
+use super::{Detector, Estimators, choice::best_on_evidence};
 use crate::{
-    Error, Method, Precision, Progress, Result, Score, Task,
+    Error, Method, Precision, Progress, Result, Score, Silent, Task,
+    entities::CUES,
     model::{Model, Trained},
     scorer::{Scorer, offered},
     tally::{Level, Tally},
@@ -19,6 +20,7 @@ use ue_burn::{
     calibration::{Confidence, ScoreKind, Temperature},
     density::{Ddu, Huq, Mahalanobis, Neighbours},
     masks::Correlation,
+    mixing_weights,
     scores::{argmax, softmax_response},
 };
 use ue_kernels::Engine;
@@ -33,12 +35,14 @@ const FITTING_ITEMS: usize = 5000;
 /// The most training items that `knn` keeps, shared evenly among the classes, and how many of them it looks at.
 const KEPT_NEIGHBOURS: usize = 30_000;
 const NEAREST: usize = 3;
+/// The least right entities, and wrong ones, that `case` is fitted to.
+const OUTCOMES_TO_MIX: usize = 20;
 
 pub(crate) struct Fitting<'a> {
     pub corpus: &'a Corpus,
     /// Texts of another domain, for `ddpp-ood`.
     pub foreign: &'a [Tokens],
-    /// `None` for the better of softmax and the distance.
+    /// `None` to choose on the detector's rows.
     pub score: Option<Score>,
     pub seed: u64,
     pub progress: &'a dyn Progress,
@@ -57,6 +61,8 @@ impl Fitting<'_> {
             format!("needs held-out rows and a class with {TEXTS_FOR_A_MEAN} different texts. Add rows, or use sr.")
         } else if method.repeats_the_encoder() && !config.has_dropout() {
             "needs dropout, and this model's rates are all 0. Use another method, or another model.".into()
+        } else if method == Method::Case && self.corpus.labelling.task() == Task::Texts {
+            "scores entities, and this file has none. Use another method.".into()
         } else {
             return Ok(());
         };
@@ -66,8 +72,11 @@ impl Fitting<'_> {
     pub fn fit(&self, trained: &Trained, recipe: &Recipe, own: Precision) -> Result<Detector> {
         let (roles, task, engine) = (&self.corpus.roles, self.corpus.labelling.task(), Engine::tuned(own));
         let model = trained.prepare(engine)?;
-        let estimators =
-            Arc::new(if self.can_fit() { self.estimators(&model, trained, recipe)? } else { Estimators::default() });
+        let mut estimators =
+            if self.can_fit() { self.estimators(&model, trained, recipe)? } else { Estimators::default() };
+        estimators.case_weights =
+            (task == Task::Tokens).then(|| self.case_weights(trained, engine, recipe)).transpose()?;
+        let estimators = Arc::new(estimators);
         let (methods, classes) = (offered(&model, &estimators), model.config().head.labels.len());
         let scorer = |model, methods: &[Method], engine| {
             Scorer::new(model, estimators.clone(), methods, engine, recipe.passes, self.seed)
@@ -78,7 +87,7 @@ impl Fitting<'_> {
             .stage("Scoring held-out rows", Some(roles.detector.len() + Precision::ALL.len() * roles.threshold.len()));
         let main = scorer(model, &methods, engine)?;
         let detector_rows = tally(&main, &roles.detector)?;
-        let score = self.score.map_or_else(|| softmax_or_distance(detector_rows.level(Level::main(task))), Ok)?;
+        let score = self.score.map_or_else(|| best_on_evidence(detector_rows.level(Level::main(task))), Ok)?;
         let mut threshold_rows = BTreeMap::from([(own, tally(&main, &roles.threshold)?)]);
         drop(main);
         let cheap: Vec<Method> =
@@ -89,6 +98,18 @@ impl Fitting<'_> {
                 .insert(precision, tally(&scorer(trained.prepare(engine)?, &cheap, engine)?, &roles.threshold)?);
         }
         Ok(Detector { score, confidence: calibrated(&detector_rows, task, classes)?, estimators, threshold_rows })
+    }
+
+    /// With too few errors to learn from, the score is the log-odds of softmax alone.
+    fn case_weights(&self, trained: &Trained, engine: Engine, recipe: &Recipe) -> Result<[f64; CUES]> {
+        let scorer = Scorer::new(trained.prepare(engine)?, Arc::default(), &[], engine, recipe.passes, self.seed)?;
+        let rows = self.corpus.tally(&scorer, &self.corpus.roles.detector, &Silent)?;
+        let entities = rows.level(Level::Entity);
+        if entities.right().min(entities.wrong.len() - entities.right()) < OUTCOMES_TO_MIX {
+            return Ok(std::array::from_fn(|cue| f64::from(cue == 0)));
+        }
+        let weights = mixing_weights(&Rows::new(CUES, rows.case_cues.concat())?, &entities.wrong)?;
+        Ok(std::array::from_fn(|cue| weights[cue]))
     }
 
     fn can_fit(&self) -> bool {

@@ -119,9 +119,11 @@ impl Corpus {
         let mut tally = Tally::default();
         for rows in rows.chunks(CHUNK) {
             let items = scorer.score(&rows.iter().map(|&row| &self.windows[row][..]).collect::<Vec<_>>())?;
-            rows.iter()
-                .zip(items)
-                .for_each(|(&row, items)| tally.add(&self.labelling.read(&self.texts[row], items), &self.truths[row]));
+            for (&row, items) in rows.iter().zip(items) {
+                let reading = scorer.read(&self.labelling, &self.texts[row], items);
+                tally.case_cues.extend(reading.case_cues(&self.texts[row]));
+                tally.add(&reading, &self.truths[row]);
+            }
             progress.advance(rows.len());
         }
         Ok(tally)
