@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """One Python engine doing one job, for `cargo xtask bench`.
 
-It warms up, prints a line, and then does the job once for each line on standard input, which may give a batch size,
-and prints the seconds taken. So the harness can time the engines in alternation.
+It warms up, picks its best batch size, prints a line, and then does the job once for each line
+on standard input and prints the seconds taken. So the harness can time the engines in alternation.
 """
 
 import argparse
@@ -140,11 +140,9 @@ def pytorch(args: argparse.Namespace, precision: str) -> Engine:
 
 
 def predicting(args: argparse.Namespace, tokenizer: Any) -> Callable[[list[str]], object]:
-    """Texts to logits, tokenising included, in batches sorted by length. The harness picks each engine's batch size."""
+    """Texts to logits, tokenising included, in batches sorted by length."""
     kind, precision = args.engine.split("-")
     run = {"torch": pytorch, "ort": onnx_runtime, "openvino": open_vino}[kind](args, precision)
-    if args.job == "single":
-        return lambda texts: run(batch for text in texts for batch in batches(tokenizer, [text], 1, False))
     return lambda texts: run(batches(tokenizer, texts, args.batch, True))
 
 
@@ -175,13 +173,22 @@ def main(args: argparse.Namespace) -> None:
     torch.set_num_threads(args.threads)
     texts = json.loads(args.texts.read_text(encoding="utf-8"))
     job = (training if args.job == "train" else predicting)(args, AutoTokenizer.from_pretrained(args.model))
-    job(texts[: args.batch])
-    print(0, file=answers)
-    for line in sys.stdin:
-        args.batch = int(line.strip() or args.batch)
-        start = time.perf_counter()
+
+    def seconds(batch: int) -> float:
+        args.batch, start = batch, time.perf_counter()
         job(texts)
-        print(time.perf_counter() - start, file=answers)
+        return time.perf_counter() - start
+
+    args.batch = args.batches[0]
+    job(texts[: args.batch])
+    if args.engine.startswith("openvino"):
+        # It compiles kernels for each shape that it meets.
+        for batch in args.batches:
+            seconds(batch)
+    best = min(args.batches, key=seconds) if len(args.batches) > 1 else args.batch
+    print(0, file=answers)
+    for _ in sys.stdin:
+        print(seconds(best), file=answers)
 
 
 if __name__ == "__main__":
@@ -190,6 +197,6 @@ if __name__ == "__main__":
     parser.add_argument("engine", help="torch, ort or openvino, a dash, and f32, bf16 or int8")
     parser.add_argument("--model", type=Path, required=True, help="a classifier's folder; exports are kept in it")
     parser.add_argument("--texts", type=Path, required=True, help="a JSON array of strings")
-    parser.add_argument("--batch", type=int, default=32)
+    parser.add_argument("--batches", type=int, nargs="+", required=True, help="the batch sizes to choose from")
     parser.add_argument("--threads", type=int, required=True)
     main(parser.parse_args())

@@ -56,7 +56,7 @@ fn start(python: &Path, job: &str) -> Result<(Peer, Vec<Tensor<2>>)> {
 fn compare(job: &str, mut peer: Peer, ours: impl Fn() -> ue_burn::Result<()>) -> Result<()> {
     let (mut our_best, mut their_best) = (f64::INFINITY, f64::INFINITY);
     for _ in 0..3 {
-        their_best = their_best.min(peer.time(BATCH)?);
+        their_best = their_best.min(peer.time()?);
         // A first, untimed run finds errors, and lets the peer's threads stop spinning.
         ours()?;
         our_best = our_best.min(seconds(&ours));

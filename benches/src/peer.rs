@@ -29,9 +29,9 @@ impl Peer {
         Ok(peer)
     }
 
-    /// The seconds that one more run of the job takes, in batches of `batch` if it has any.
-    pub fn time(&mut self, batch: usize) -> Result<f64> {
-        writeln!(self.process.stdin.as_mut().context("no input")?, "{batch}")?;
+    /// The seconds that one more run of the job takes.
+    pub fn time(&mut self) -> Result<f64> {
+        writeln!(self.process.stdin.as_mut().context("no input")?)?;
         self.answer()
     }
 

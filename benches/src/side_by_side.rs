@@ -141,7 +141,6 @@ fn bundle(options: &Options, texts: &[Text]) -> Result<String> {
     Ok(bundle.to_string_lossy().into_owned())
 }
 
-/// The peer's first runs try each batch size, and the later ones keep the best.
 fn peer_timer(options: &Options, job: Job, engine: &str, bundle: &str, texts: &[Text]) -> Result<Timer<'static>> {
     let (file, (name, batches, _)) = (Path::new(bundle).join("texts.json"), job.settings());
     fs::write(&file, json!(texts.iter().map(|text| &text.first).collect::<Vec<_>>()).to_string())?;
@@ -150,19 +149,15 @@ fn peer_timer(options: &Options, job: Job, engine: &str, bundle: &str, texts: &[
         .args([name, engine, "--model", bundle, "--threads", &rayon::current_num_threads().to_string()])
         .arg("--texts")
         .arg(&file);
-    command.args(["--batch", &batches[0].to_string()]);
+    command.arg("--batches").args(batches.iter().map(usize::to_string));
     if job == Job::Start {
         return Ok(Box::new(move || {
             let start = Instant::now();
             Peer::start(&mut command).map(|_peer| start.elapsed().as_secs_f64())
         }));
     }
-    let (mut peer, mut tried) = (Peer::start(&mut command)?, Vec::<(f64, usize)>::new());
-    Ok(Box::new(move || {
-        let best = tried.iter().min_by(|a, b| a.0.total_cmp(&b.0)).map_or(batches[0], |best| best.1);
-        let batch = batches.get(tried.len()).copied().unwrap_or(best);
-        peer.time(batch).inspect(|&seconds| tried.push((seconds, batch)))
-    }))
+    let mut peer = Peer::start(&mut command)?;
+    Ok(Box::new(move || peer.time()))
 }
 
 /// Each engine's best rate.

@@ -12,13 +12,21 @@ use std::f32::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI, LOG2_E};
 
 /// The activation and its slope at `x`.
 #[inline(always)]
-fn evaluate<S: Simd>(simd: S, activation: Activation, x: f32x16<S>) -> (f32x16<S>, f32x16<S>) {
+fn evaluate<S: Simd, E: Element>(simd: S, activation: Activation, x: f32x16<S>) -> (f32x16<S>, f32x16<S>) {
     const ROOT_2_OVER_PI: f32 = FRAC_2_SQRT_PI * FRAC_1_SQRT_2;
     let (zero, one) = (splat(simd, 0.0), splat(simd, 1.0));
     match activation {
+        Activation::Gelu if E::IS_COARSE => {
+            // A minimax fit to the eighth root of the normal tail, which gives GELU within 8e-5.
+            let reach = x.abs().min(4.6);
+            let root = polynomial(simd, reach, [0.00066021836, 0.0017934431, -0.034320332, -0.09070661, 0.91697055]);
+            let (square, density) = (root * root, exp2::<_, E>(simd, (x * x).mul_add(-0.5 * LOG2_E, -1.325_748)));
+            let tail = (square * square) * (square * square);
+            (zero.max(x) - reach * tail, x.mul_add(density, x.simd_lt(zero).select(tail, one - tail)))
+        }
         Activation::Gelu => {
             // The normal tail by Abramowitz and Stegun's 26.2.17, within 7.5e-8.
-            let density = exp2(simd, (x * x).mul_add(-0.5 * LOG2_E, -1.325_748));
+            let density = exp2::<_, E>(simd, (x * x).mul_add(-0.5 * LOG2_E, -1.325_748));
             let t = one / x.abs().mul_add(0.231_641_9, 1.0);
             let series = polynomial(simd, t, [1.330_274_5, -1.821_256, 1.781_477_9, -0.356_563_78, 0.319_381_53]);
             let tail = density * t * series;
@@ -28,11 +36,11 @@ fn evaluate<S: Simd>(simd: S, activation: Activation, x: f32x16<S>) -> (f32x16<S
         Activation::GeluTanh => {
             let (linear, cubic) = (2.0 * ROOT_2_OVER_PI, 2.0 * ROOT_2_OVER_PI * 0.044_715);
             let logit = x * (x * x).mul_add(cubic, linear);
-            let gate = one / (exp2(simd, (logit * -LOG2_E).min(80.0)) + 1.0);
+            let gate = one / (exp2::<_, E>(simd, (logit * -LOG2_E).min(80.0)) + 1.0);
             (x * gate, (x * gate * (one - gate)).mul_add((x * x).mul_add(3.0 * cubic, linear), gate))
         }
         Activation::Tanh => {
-            let value = (one + one) / (exp2(simd, (x * (-2.0 * LOG2_E)).min(80.0)) + 1.0) - one;
+            let value = (one + one) / (exp2::<_, E>(simd, (x * (-2.0 * LOG2_E)).min(80.0)) + 1.0) - one;
             (value, one - value * value)
         }
         Activation::Relu => (zero.max(x), x.simd_gt(zero).select(one, zero)),
@@ -49,12 +57,21 @@ pub(super) fn activate<E: Element>(
     mut out: ViewMut<E>,
     mut slopes: Vec<ViewMut<E>>,
 ) {
+    if (activation, gate.is_none(), slopes.len()) == (Activation::Gelu, true, 0) {
+        // Nearly every prediction comes here, where the compiler can drop the slope and every branch.
+        return vectorized!(isa, |simd| for row in 0..x.rows() {
+            let (x, out) = (x.row(row), out.row(row));
+            for at in lanes(x.len()) {
+                store(evaluate::<_, E>(simd, Activation::Gelu, load(simd, x, at)).0, out, at);
+            }
+        });
+    }
     vectorized!(isa, |simd| for row in 0..x.rows() {
         let (x, gate, out) = (x.row(row), gate.map(|gate| gate.row(row)), out.row(row));
         let mut slopes = slopes.iter_mut().map(|slopes| slopes.row(row));
         let (mut by_x, mut by_gate) = (slopes.next(), slopes.next());
         for at in lanes(x.len()) {
-            let (mut value, mut slope) = evaluate(simd, activation, load(simd, x, at));
+            let (mut value, mut slope) = evaluate::<_, E>(simd, activation, load(simd, x, at));
             if let Some(by_gate) = &mut by_gate {
                 store(value, by_gate, at);
             }

@@ -8,7 +8,6 @@ use super::{
     graph::{Pullback, Values},
     head::Head,
     matrix::{Matrix, View, ViewMut},
-    panels::Panels,
     relative::Offsets,
     residual::ResidualKernel,
     softmax::Softmax,
@@ -45,39 +44,35 @@ impl AttentionKernel {
     pub fn forward<E: Element>(mut self, x: &Values, training: bool) -> (Matrix<f32>, Option<Pullback>) {
         let (isa, output_mask) = (self.residual.isa, self.output_mask.take());
         let firsts = (self.queries.rows() < self.tokens.rows()).then(|| self.tokens.starts().to_vec());
-        let (out, joined, saved) =
-            self.residual.forward(x.view(), firsts.as_deref(), output_mask, |input: Matrix<E>| {
-                let first_input = firsts.as_ref().map(|rows| input.view().gather(rows));
-                let [query, key, value] = self.projections.each_ref().map(Arc::as_ref);
-                let (all, first) =
-                    (key.operand(input.view()), first_input.as_ref().map(|first| query.operand(first.view())));
-                let projected = Projected {
-                    tokens: PackedDense::apply_rounded([
-                        (query, first.as_ref().unwrap_or(&all)),
-                        (key, &all),
-                        (value, &all),
-                    ]),
-                    tables: self
-                        .tables
-                        .as_ref()
-                        .map(|tables| tables.each_ref().map(|table| converted(isa, table.view()))),
-                };
-                let mut context = Matrix::<E>::new(self.queries.rows(), input.cols);
-                for_each(self.split(&self.queries, context.view_mut()), |(text, context)| {
-                    self.head(&projected, text, &context).forward(context);
-                });
-                (self.output.apply(context.view()), (input, first_input, projected, context))
+        let (out, joined, saved) = self.residual.forward(x.view(), firsts.as_deref(), output_mask, |x| {
+            let [query, key, value] = self.projections.each_ref().map(Arc::as_ref);
+            let (input, first_input) =
+                (key.operand::<E>(x), firsts.as_ref().map(|rows| query.operand(x.gather(rows).view())));
+            let projected = Projected {
+                tokens: PackedDense::apply_rounded([
+                    (query, first_input.as_ref().unwrap_or(&input)),
+                    (key, &input),
+                    (value, &input),
+                ]),
+                tables: self.tables.as_ref().map(|tables| tables.each_ref().map(|table| converted(isa, table.view()))),
+            };
+            let mut context = Matrix::<E>::new(self.queries.rows(), x.cols());
+            for_each(self.split(&self.queries, context.view_mut()), |(text, context)| {
+                self.head(&projected, text, &context).forward(context);
             });
+            let context = self.output.rounded_operand(context);
+            (self.output.apply(&context), (input, first_input, projected, context))
+        });
 
         let (input, first_input, projected, context) = saved;
         let branch = move |d_branch: View<E>, d_input: &mut Matrix<f32>| {
-            let d_output = parameter_gradients(&Panels::new(isa, context.view()), d_branch);
+            let d_output = parameter_gradients(&context.packed(isa), d_branch);
             let d_context = rounded_product(d_branch, self.output.transpose());
             let (d_projected, d_tables) = self.heads_backward(&projected, d_context.view());
             let [d_query, d_key, d_value] = d_projected.each_ref().map(Matrix::view);
 
             if let Some(rows) = firsts {
-                let mut d_first = Matrix::zeros(rows.len(), input.cols);
+                let mut d_first = Matrix::zeros(rows.len(), d_input.cols);
                 self.projections[0].add_input_gradient(d_query, &mut d_first);
                 d_input.view_mut().scatter_add(rows, d_first.view());
             } else {
@@ -86,8 +81,8 @@ impl AttentionKernel {
             self.projections[1].add_input_gradient(d_key, d_input);
             self.projections[2].add_input_gradient(d_value, d_input);
 
-            let input = Panels::new(isa, input.view());
-            let first_input = first_input.map(|first| Panels::new(isa, first.view()));
+            let input = input.packed(isa);
+            let first_input = first_input.map(|first| first.packed(isa));
             let pairs = [(first_input.as_ref().unwrap_or(&input), d_query), (&input, d_key), (&input, d_value)];
             let d_projections = pairs.into_iter().flat_map(|(input, gradient)| parameter_gradients(input, gradient));
             d_projections.chain(d_output).chain(d_tables).collect()

@@ -25,17 +25,23 @@ enum Weights {
 }
 
 /// A layer's input in the form that its weights take. Layers of one precision can share it.
-pub(super) enum Operand<'a, E> {
-    Float(View<'a, E>),
-    Int8(Quantised, usize),
+pub(super) enum Operand<E> {
+    Float(Matrix<E>),
+    Int8(Quantised),
 }
 
-impl<E: Element> Operand<'_, E> {
-    fn rows(&self) -> usize {
+impl<E: Element> Operand<E> {
+    pub fn rows(&self) -> usize {
         match self {
-            Self::Float(view) => view.rows(),
-            Self::Int8(_, rows) => *rows,
+            Self::Float(matrix) => matrix.rows,
+            Self::Int8(quantised) => quantised.rows(),
         }
+    }
+
+    /// As the right operand of the product that gives a weight's gradient.
+    pub fn packed(&self, isa: Isa) -> Panels {
+        let Self::Float(matrix) = self else { panic!("int8 weights have no gradient") };
+        Panels::new(isa, matrix.view())
     }
 }
 
@@ -72,19 +78,27 @@ impl PackedDense {
         self.backward.as_ref().expect("gradients need weights that were prepared on an autodiff device")
     }
 
-    pub(super) fn operand<'a, E: Element>(&self, x: View<'a, E>) -> Operand<'a, E> {
+    pub(super) fn operand<E: Element>(&self, x: View<f32>) -> Operand<E> {
+        match self.forward {
+            Weights::Float(..) => Operand::Float(converted(self.isa(), x)),
+            Weights::Int8(_) => Operand::Int8(Quantised::new(self.isa(), x)),
+        }
+    }
+
+    /// The same of an input that is already rounded.
+    pub(super) fn rounded_operand<E: Element>(&self, x: Matrix<E>) -> Operand<E> {
         match self.forward {
             Weights::Float(..) => Operand::Float(x),
-            Weights::Int8(_) => Operand::Int8(Quantised::new(self.isa(), x), x.rows()),
+            Weights::Int8(_) => Operand::Int8(Quantised::new(self.isa(), x.view())),
         }
     }
 
     fn multiply<E: Element>(&self, x: &Operand<E>, rows: Range<usize>, first_col: usize, out: ViewMut<f32>) {
         match (x, &self.forward) {
             (Operand::Float(x), Weights::Float(panels, bias)) => {
-                multiply(x.row_block(rows), panels, first_col, Start::Bias(bias), out)
+                multiply(x.view().row_block(rows), panels, first_col, Start::Bias(bias), out)
             }
-            (Operand::Int8(x, _), Weights::Int8(weights)) => weights.multiply(x, rows.start, first_col, out),
+            (Operand::Int8(x), Weights::Int8(weights)) => weights.multiply(x, rows.start, first_col, out),
             _ => panic!("the layers of one operation are prepared for one engine"),
         }
     }
@@ -96,9 +110,9 @@ impl PackedDense {
         out
     }
 
-    pub(super) fn apply<E: Element>(&self, x: View<E>) -> Matrix<f32> {
-        let (mut out, x) = (Matrix::new(x.rows(), self.outputs()), self.operand(x));
-        for_each(tasks(out.view_mut()), |out| self.multiply(&x, out.rows(), out.cols().start, out));
+    pub(super) fn apply<E: Element>(&self, x: &Operand<E>) -> Matrix<f32> {
+        let mut out = Matrix::new(x.rows(), self.outputs());
+        for_each(tasks(out.view_mut()), |out| self.multiply(x, out.rows(), out.cols().start, out));
         out
     }
 
@@ -144,13 +158,13 @@ pub(super) fn parameter_gradients<E: Element>(x: &Panels, gradient: View<E>) -> 
 /// Gradients: `x`, weight, bias.
 pub fn forward<E: Element>(dense: &Arc<PackedDense>, x: &Values, training: bool) -> (Matrix<f32>, Option<Pullback>) {
     let (dense, isa) = (dense.clone(), dense.isa());
-    let x = converted::<E>(isa, x.view());
-    let out = dense.apply(x.view());
+    let x = dense.operand::<E>(x.view());
+    let out = dense.apply(&x);
     let pullback = move |gradient: View<f32>| {
         let gradient = converted::<E>(isa, gradient);
-        let mut input = Matrix::zeros(x.rows, x.cols);
+        let mut input = Matrix::zeros(x.rows(), dense.transpose().cols);
         dense.add_input_gradient(gradient.view(), &mut input);
-        let [weight, bias] = parameter_gradients(&Panels::new(isa, x.view()), gradient.view());
+        let [weight, bias] = parameter_gradients(&x.packed(isa), gradient.view());
         vec![input, weight, bias]
     };
     (out, training.then(|| Box::new(pullback) as Pullback))

@@ -8,7 +8,6 @@ use super::{
     graph::{Pullback, Values},
     matmul::{Start, product, tasks},
     matrix::{Matrix, View, ViewMut},
-    panels::Panels,
     residual::ResidualKernel,
 };
 use crate::{Activation, dropout::Mask};
@@ -34,22 +33,24 @@ impl FeedForwardKernel {
     pub fn forward<E: Element>(self, x: &Values, training: bool) -> (Matrix<f32>, Option<Pullback>) {
         let Self { expand, contract, residual, activation, mask } = self;
         let isa = residual.isa;
-        let (out, joined, (input, hidden, mut slopes)) = residual.forward(x.view(), None, mask, |input: Matrix<E>| {
-            let new = || Matrix::<E>::new(input.rows, expand[0].outputs());
+        let (out, joined, (input, hidden, mut slopes)) = residual.forward(x.view(), None, mask, |input| {
+            let input = expand[0].operand::<E>(input);
+            let new = || Matrix::<E>::new(input.rows(), expand[0].outputs());
             // The slope of the hidden values by the output of each of `expand`.
             let (mut hidden, mut slopes) =
                 (new(), expand.iter().filter(|_| training).map(|_| new()).collect::<Vec<_>>());
-            let operand = expand[0].operand(input.view());
+
             for_each(tasks(hidden.view_mut()).zip(blocks(&mut slopes)), |(out, slopes)| {
-                let block = |layer: &Arc<PackedDense>| layer.block(&operand, out.rows(), out.cols());
+                let block = |layer: &Arc<PackedDense>| layer.block(&input, out.rows(), out.cols());
                 let (x, gate) = (block(&expand[0]), expand.get(1).map(block));
                 activate(isa, activation, x.view(), gate.as_ref().map(Matrix::view), out, slopes);
             });
-            (contract.apply(hidden.view()), (input, hidden, slopes))
+            let hidden = contract.rounded_operand(hidden);
+            (contract.apply(&hidden), (input, hidden, slopes))
         });
         let pullback = move |gradient: View<f32>| {
             joined.backward(gradient, |d_branch: View<E>, d_input| {
-                let d_contract = parameter_gradients(&Panels::new(isa, hidden.view()), d_branch);
+                let d_contract = parameter_gradients(&hidden.packed(isa), d_branch);
                 for_each(blocks(&mut slopes), |slopes| {
                     let d_hidden = product(
                         d_branch.row_block(slopes[0].rows()),
@@ -59,7 +60,7 @@ impl FeedForwardKernel {
                     );
                     slopes.into_iter().for_each(|slopes| chain(isa, d_hidden.view(), slopes));
                 });
-                let input = Panels::new(isa, input.view());
+                let input = input.packed(isa);
                 let d_expand = expand.iter().zip(&slopes).flat_map(|(layer, d_output)| {
                     layer.add_input_gradient(d_output.view(), d_input);
                     parameter_gradients(&input, d_output.view())

@@ -94,6 +94,10 @@ impl Quantised {
         Self { words, scales }
     }
 
+    pub fn rows(&self) -> usize {
+        self.scales.len()
+    }
+
     /// The left operand of a product.
     pub fn new<E: Element>(isa: Isa, x: View<E>) -> Self {
         Self::with_offset(isa, x, isa.byte_offset())

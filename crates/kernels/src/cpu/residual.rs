@@ -25,17 +25,17 @@ pub(super) struct Joined {
 }
 
 impl ResidualKernel {
-    /// Runs `branch` on its input as an operand. It gives outputs for the rows in `kept`, or for all, and what it saved.
-    pub(super) fn forward<E: Element, T>(
+    /// Runs `branch` on its input. It gives outputs for the rows in `kept`, or for all, and what it saved.
+    pub(super) fn forward<T>(
         &self,
         x: View<f32>,
         kept: Option<&[usize]>,
         mask: Option<Mask>,
-        branch: impl FnOnce(Matrix<E>) -> (Matrix<f32>, T),
+        branch: impl FnOnce(View<f32>) -> (Matrix<f32>, T),
     ) -> (Matrix<f32>, Joined, T) {
         let (normal, before) =
             self.before.as_ref().map(|norm| norm.forward(converted(self.isa, x), None, None)).unzip();
-        let (mut out, saved) = branch(converted(self.isa, normal.as_ref().map_or(x, Matrix::view)));
+        let (mut out, saved) = branch(normal.as_ref().map_or(x, Matrix::view));
         let kept_rows = kept.map(|rows| x.gather(rows));
         let (skip, mut after) = (kept_rows.as_ref().map_or(x, Matrix::view), None);
         if let Some(norm) = &self.after {

@@ -44,7 +44,7 @@ impl Softmax<'_> {
             let (factor, offset) = self.exponents(simd, scores);
             let mut sum = splat(simd, 0.0);
             for at in lanes(scores.len()) {
-                let weight = exp2(simd, load(simd, scores, at).mul_add(factor, offset));
+                let weight = exp2::<_, E>(simd, load(simd, scores, at).mul_add(factor, offset));
                 sum += weight;
                 store(mask.apply(simd, weight, self.first_column + at), weights, at);
             }
@@ -65,7 +65,7 @@ impl Softmax<'_> {
             let (factor, offset) = self.exponents(simd, scores);
             let (mut sum, mut along) = (splat(simd, 0.0), splat(simd, 0.0));
             for at in lanes(scores.len()) {
-                let weight = exp2(simd, load(simd, scores, at).mul_add(factor, offset));
+                let weight = exp2::<_, E>(simd, load(simd, scores, at).mul_add(factor, offset));
                 let gradient = mask.apply(simd, load(simd, d_weights, at), self.first_column + at);
                 store(weight, scores, at);
                 store(gradient, d_weights, at);

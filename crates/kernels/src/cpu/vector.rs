@@ -62,18 +62,22 @@ pub fn polynomial<S: Simd, const N: usize>(simd: S, x: f32x16<S>, coefficients: 
     sum
 }
 
-/// `2^x` for `x <= 127`, within 3e-7 relatively. It never falls below `2^-80`, so that its products stay clear of
+/// `2^x` for `x <= 127`, within 3e-7 relatively, or 1.1e-4 for a coarse `E`. It never falls below `2^-80`, so that its products stay clear of
 /// subnormal numbers, which some CPUs handle slowly.
 #[inline(always)]
-pub fn exp2<S: Simd>(simd: S, x: f32x16<S>) -> f32x16<S> {
+pub fn exp2<S: Simd, E: Element>(simd: S, x: f32x16<S>) -> f32x16<S> {
     // Adding 1.5 × 2²³ rounds to a whole number and leaves it in the low bits.
     const ROUNDER: f32 = 12_582_912.0;
     let x = splat(simd, -80.0).max(x);
     let whole = x + ROUNDER;
     let fraction = x - (whole - ROUNDER);
-    // A minimax fit on [−½, ½], whose linear term is near ln 2 but not it.
+    // Minimax fits on [−½, ½], whose linear terms are near ln 2 but not it.
     #[allow(clippy::approx_constant)]
-    let power = polynomial(simd, fraction, [0.0013264727, 0.009671513, 0.055507336, 0.24022242, 0.693147, 1.0]);
+    let power = if E::IS_COARSE {
+        polynomial(simd, fraction, [0.055008933, 0.24221098, 0.6932829, 1.0])
+    } else {
+        polynomial(simd, fraction, [0.0013264727, 0.009671513, 0.055507336, 0.24022242, 0.693147, 1.0])
+    };
     f32x16::from_bits(power.to_bits() + (whole.to_bits() << 23))
 }
 
@@ -102,14 +106,18 @@ impl<'a> RowMask<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::cpu::{Isa, isa::vectorized};
+    use crate::cpu::{Bf16, Isa, isa::vectorized};
 
     #[test]
     fn exp2_is_as_close_as_documented() {
         for &isa in Isa::available() {
             for x in (-8000..2000).map(|i| i as f32 * 0.00997) {
-                let got = vectorized!(isa, |simd| exp2(simd, splat(simd, x))[0]);
-                assert!((f64::from(got) / f64::from(x).exp2() - 1.0).abs() < 3e-7, "2^{x} on {}", isa.name());
+                let got = vectorized!(isa, |simd| [
+                    exp2::<_, f32>(simd, splat(simd, x))[0],
+                    exp2::<_, Bf16>(simd, splat(simd, x))[0]
+                ]);
+                let [fine, coarse] = got.map(|got| (f64::from(got) / f64::from(x).exp2() - 1.0).abs());
+                assert!(fine < 3e-7 && coarse < 1.1e-4, "2^{x} on {}", isa.name());
             }
         }
     }
