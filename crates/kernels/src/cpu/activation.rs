@@ -60,7 +60,7 @@ pub(super) fn activate<E: Element>(
     if (activation, gate.is_none(), slopes.len()) == (Activation::Gelu, true, 0) {
         // Nearly every prediction comes here, where the compiler can drop the slope and every branch.
         return vectorized!(isa, |simd| for row in 0..x.rows() {
-            let (x, out) = (x.row(row), out.row(row));
+            let (x, out) = (x.row(row), &mut out.row(row)[..x.cols()]);
             for at in lanes(x.len()) {
                 store(evaluate::<_, E>(simd, Activation::Gelu, load(simd, x, at)).0, out, at);
             }
@@ -89,7 +89,7 @@ pub(super) fn activate<E: Element>(
 /// Multiplies `slopes` by `gradient`, in place.
 pub(super) fn chain<E: Element>(isa: Isa, gradient: View<f32>, mut slopes: ViewMut<E>) {
     vectorized!(isa, |simd| for row in 0..gradient.rows() {
-        let (gradient, slopes) = (gradient.row(row), slopes.row(row));
+        let (gradient, slopes) = (gradient.row(row), &mut slopes.row(row)[..gradient.cols()]);
         for at in lanes(gradient.len()) {
             store(load(simd, gradient, at) * load(simd, slopes, at), slopes, at);
         }

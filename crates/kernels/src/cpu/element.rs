@@ -53,7 +53,7 @@ impl Element for Bf16 {
 /// Writes `from` into `to`, each row times its scale.
 pub fn convert_scaled<E: Element>(isa: Isa, from: View<f32>, scale: impl Fn(usize) -> f32, mut to: ViewMut<E>) {
     vectorized!(isa, |simd| for row in 0..from.rows() {
-        let (from, to, scale) = (from.row(row), to.row(row), scale(row));
+        let (from, to, scale) = (from.row(row), &mut to.row(row)[..from.cols()], scale(row));
         for at in lanes(from.len()) {
             store(load(simd, from, at) * scale, to, at);
         }

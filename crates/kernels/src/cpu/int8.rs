@@ -58,7 +58,9 @@ impl Quantised {
             let turned = turned.values_mut().as_chunks_mut::<BLOCK>().0;
             vectorized!(isa, |simd| for (local, row) in words.rows().enumerate() {
                 let (whole, tail) = x.row(row).as_chunks::<BLOCK>();
-                padded[..tail.len()].copy_from_slice(tail);
+                if !tail.is_empty() {
+                    padded[..tail.len()].copy_from_slice(tail);
+                }
                 let mut largest = [splat(simd, f32::MIN_POSITIVE); 2];
                 for (at, turned) in turned.iter_mut().enumerate() {
                     let (values, mut block) = (whole.get(at).unwrap_or(&padded), [splat(simd, 0.0); VECTORS]);

@@ -7,10 +7,12 @@ use super::{
     graph::{Pullback, Values},
     isa::vectorized,
     matrix::{Matrix, View},
-    vector::{RowMask, first_lanes, lanes, load, splat, store},
+    vector::{LANES, RowMask, lanes, load, splat, store},
 };
 use crate::dropout::Mask;
 use fearless_simd::prelude::*;
+
+const ROWS_IN_FLIGHT: usize = 4;
 
 #[derive(Clone)]
 pub struct NormKernel {
@@ -52,34 +54,61 @@ impl NormKernel {
         let mut inverse_deviations = vec![0.0; branch.rows];
         let blocks = branch.view_mut().row_blocks(ROW_BLOCK).zip(out.view_mut().row_blocks(ROW_BLOCK));
         for_each(blocks.zip(inverse_deviations.chunks_mut(ROW_BLOCK)), |((mut branch, mut out), inverses)| {
-            vectorized!(self.isa, |simd| for (local, row) in branch.rows().enumerate() {
-                let (values, out, mask) = (branch.row(local), out.row(local), RowMask::new(mask, row));
-                let skip = skip.map(|skip| skip.row(row));
-                let mut sum = splat(simd, 0.0);
-                for at in lanes(width) {
-                    let mut value = mask.apply(simd, load(simd, values, at), at);
-                    if let Some(skip) = skip {
-                        value += load(simd, skip, at);
-                    }
-                    store(value, values, at);
-                    sum += value;
+            vectorized!(self.isa, |simd| for first in (0..inverses.len()).step_by(ROWS_IN_FLIGHT) {
+                // Each step waits on a sum across lanes, so a few rows go through each step together.
+                let (rows, mut means) = (first..inverses.len().min(first + ROWS_IN_FLIGHT), [0.0; ROWS_IN_FLIGHT]);
+                for (local, mean) in rows.clone().zip(&mut means) {
+                    let row = branch.rows().start + local;
+                    *mean = join(simd, branch.row(local), RowMask::new(mask, row), skip.map(|skip| skip.row(row)))
+                        / width as f32;
                 }
-                let mean = sum.reduce_sum() / width as f32;
-                let mut squares = splat(simd, 0.0);
-                for at in lanes(width) {
-                    let centred = first_lanes(simd, load(simd, values, at) - mean, width - at, 0.0);
-                    store(centred, values, at);
-                    squares = centred.mul_add(centred, squares);
+                for (local, mean) in rows.clone().zip(means) {
+                    inverses[local] =
+                        (centre(simd, branch.row(local), mean) / width as f32 + self.epsilon).sqrt().recip();
                 }
-                let inverse = (squares.reduce_sum() / width as f32 + self.epsilon).sqrt().recip();
-                inverses[local] = inverse;
-                for at in lanes(width) {
-                    let normal = load(simd, values, at) * inverse;
-                    store(normal.mul_add(load(simd, weight, at), load(simd, bias, at)), out, at);
+                for local in rows {
+                    scale(simd, branch.row(local), inverses[local], [weight, bias], out.row(local));
                 }
             })
         });
         (out, Normalised { kernel: self.clone(), centred: branch, inverse_deviations })
+    }
+}
+
+/// Makes a row `skip + dropout(row)`, and returns its sum.
+#[inline(always)]
+fn join<S: Simd>(simd: S, values: &mut [f32], mask: RowMask, skip: Option<&[f32]>) -> f32 {
+    let (skip, mut sum) = (skip.map(|skip| &skip[..values.len()]), splat(simd, 0.0));
+    for at in lanes(values.len()) {
+        let mut value = mask.apply(simd, load(simd, values, at), at);
+        if let Some(skip) = skip {
+            value += load(simd, skip, at);
+        }
+        store(value, values, at);
+        sum += value;
+    }
+    sum.reduce_sum()
+}
+
+/// Takes the mean from a row, and returns the sum of its squares.
+#[inline(always)]
+fn centre<S: Simd>(simd: S, values: &mut [f32], mean: f32) -> f32 {
+    let ((whole, tail), mut squares) = (values.as_chunks_mut::<LANES>(), splat(simd, 0.0));
+    for values in whole {
+        let centred = load(simd, values, 0) - mean;
+        store(centred, values, 0);
+        squares += centred * centred;
+    }
+    tail.iter_mut().for_each(|value| *value -= mean);
+    tail.iter().fold(squares.reduce_sum(), |sum, value| sum + value * value)
+}
+
+#[inline(always)]
+fn scale<S: Simd>(simd: S, centred: &[f32], inverse: f32, [weight, bias]: [&[f32]; 2], out: &mut [f32]) {
+    // Equal lengths leave one bounds check in the loop.
+    let (weight, bias, out) = (&weight[..centred.len()], &bias[..centred.len()], &mut out[..centred.len()]);
+    for at in lanes(centred.len()) {
+        store((load(simd, centred, at) * inverse).mul_add(load(simd, weight, at), load(simd, bias, at)), out, at);
     }
 }
 

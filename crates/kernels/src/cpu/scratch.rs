@@ -4,6 +4,7 @@
 use burn::backend::{AllocationProperty, Bytes};
 use burn_std::{AccessError, AccessPolicy, AllocationController};
 use std::{
+    cell::RefCell,
     mem::MaybeUninit,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
@@ -12,6 +13,10 @@ const CACHE_LINE: usize = 64;
 const SPARE_WORDS: usize = CACHE_LINE / 4;
 /// A thread keeps at most this many words.
 const POOL_LIMIT: usize = 1 << 29;
+/// Buffers of up to this many words come and go too often to take a lock for. They join the pool of whichever thread
+/// drops them, which keeps at most `SMALL_POOL_LIMIT` words of them.
+const SMALL_WORDS: usize = 1 << 14;
+const SMALL_POOL_LIMIT: usize = 1 << 21;
 
 #[derive(Default)]
 struct Pool {
@@ -20,13 +25,29 @@ struct Pool {
     words: usize,
 }
 
-thread_local!(static POOL: Arc<Mutex<Pool>> = Arc::default());
+impl Pool {
+    fn take(&mut self, class: usize) -> Option<Vec<u32>> {
+        self.free[class].pop().inspect(|buffer| self.words -= buffer.len())
+    }
+
+    fn keep(&mut self, class: usize, buffer: Vec<u32>, limit: usize) {
+        if self.words + buffer.len() <= limit {
+            self.words += buffer.len();
+            self.free[class].push(buffer);
+        }
+    }
+}
+
+thread_local! {
+    static POOL: Arc<Mutex<Pool>> = Arc::default();
+    static SMALL_POOL: RefCell<Pool> = RefCell::default();
+}
 
 fn lock(pool: &Mutex<Pool>) -> MutexGuard<'_, Pool> {
     pool.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Frees the scratch memory that this thread and those of the current rayon pool keep for reuse.
+/// Frees the large buffers that this thread and those of the current rayon pool keep for reuse.
 pub fn release_scratch() {
     let release = || POOL.with(|pool| *lock(pool) = Pool::default());
     release();
@@ -38,15 +59,16 @@ pub struct Scratch {
     storage: Vec<u32>,
     start: usize,
     len: usize,
-    home: Arc<Mutex<Pool>>,
+    /// `None` for a small buffer.
+    home: Option<Arc<Mutex<Pool>>>,
 }
 
 impl Scratch {
     pub fn new(len: usize) -> Self {
-        let (class, home) = (Self::class(len), POOL.with(Arc::clone));
-        let reused = {
-            let mut pool = lock(&home);
-            pool.free[class].pop().inspect(|buffer| pool.words -= buffer.len())
+        let (class, home) = (Self::class(len), (len > SMALL_WORDS).then(|| POOL.with(Arc::clone)));
+        let reused = match &home {
+            Some(pool) => lock(pool).take(class),
+            None => SMALL_POOL.with_borrow_mut(|pool| pool.take(class)),
         };
         // The pages past `len` stay untouched, so rounding up costs address space only.
         let mut storage = reused.unwrap_or_else(|| vec![0; (1 << class) + SPARE_WORDS]);
@@ -82,10 +104,11 @@ impl Scratch {
 
 impl Drop for Scratch {
     fn drop(&mut self) {
-        let (storage, mut pool) = (std::mem::take(&mut self.storage), lock(&self.home));
-        if pool.words + storage.len() <= POOL_LIMIT {
-            pool.words += storage.len();
-            pool.free[Self::class(self.len)].push(storage);
+        let (storage, class) = (std::mem::take(&mut self.storage), Self::class(self.len));
+        match &self.home {
+            Some(pool) => lock(pool).keep(class, storage, POOL_LIMIT),
+            // While a thread exits its pool may be gone, and the buffer is simply freed.
+            None => _ = SMALL_POOL.try_with(|pool| pool.borrow_mut().keep(class, storage, SMALL_POOL_LIMIT)),
         }
     }
 }

@@ -29,8 +29,8 @@ impl Softmax<'_> {
         let last = scores.len() - LANES;
         let mut largest = first_lanes(simd, load(simd, scores, last), self.keys - last, f32::NEG_INFINITY);
         store(largest, scores, last);
-        for at in lanes(last) {
-            largest = largest.max(load(simd, scores, at));
+        for scores in scores[..last].as_chunks::<LANES>().0 {
+            largest = largest.max(load(simd, scores, 0));
         }
         let factor = self.scale * LOG2_E;
         (factor, -factor * largest.reduce_max())
@@ -38,17 +38,23 @@ impl Softmax<'_> {
 
     /// Writes the weights unnormalised, and each row's sum to `sums`: dividing the weighted values is cheaper.
     pub fn forward<E: Element>(&self, mut scores: ViewMut<f32>, mut weights: ViewMut<E>, sums: &mut [f32]) {
-        vectorized!(self.isa, |simd| for (row, total) in sums.iter_mut().enumerate() {
-            let (scores, weights) = (scores.row(row), weights.row(row));
-            let mask = RowMask::new(self.mask, self.first_row + row);
-            let (factor, offset) = self.exponents(simd, scores);
-            let mut sum = splat(simd, 0.0);
-            for at in lanes(scores.len()) {
-                let weight = exp2::<_, E>(simd, load(simd, scores, at).mul_add(factor, offset));
-                sum += weight;
-                store(mask.apply(simd, weight, self.first_column + at), weights, at);
+        let (factor, mask, first_column) = (self.scale * LOG2_E, self.mask, self.first_column);
+        vectorized!(self.isa, |simd| {
+            // A loop of its own lets the rows' searches for their maxima overlap.
+            for (row, offset) in sums.iter_mut().enumerate() {
+                *offset = self.exponents(simd, scores.row(row)).1;
             }
-            *total = sum.reduce_sum();
+            for (row, slot) in sums.iter_mut().enumerate() {
+                let (scores, weights) =
+                    (scores.row(row).as_chunks::<LANES>().0, weights.row(row).as_chunks_mut::<LANES>().0);
+                let (mask, offset, mut sum) = (RowMask::new(mask, self.first_row + row), *slot, splat(simd, 0.0));
+                for (at, (scores, weights)) in scores.iter().zip(weights).enumerate() {
+                    let weight = exp2::<_, E>(simd, load(simd, scores, 0).mul_add(factor, offset));
+                    sum += weight;
+                    store(mask.apply(simd, weight, first_column + at * LANES), weights, 0);
+                }
+                *slot = sum.reduce_sum();
+            }
         })
     }
 

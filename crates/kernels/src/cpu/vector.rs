@@ -10,7 +10,9 @@ const LANE_NUMBERS: [u32; LANES] = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13
 /// Where each vector of a row of `len` elements starts.
 #[inline(always)]
 pub fn lanes(len: usize) -> impl Iterator<Item = usize> {
-    (0..len.div_ceil(LANES)).map(|vector| vector * LANES)
+    // In this form the compiler sees that each start is below `len`, and drops that bounds check.
+    let mut next = 0;
+    std::iter::from_fn(move || (next < len).then_some(next).inspect(|at| next = at + LANES))
 }
 
 #[inline(always)]
