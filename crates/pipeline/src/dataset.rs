@@ -27,7 +27,7 @@ impl Dataset {
     /// A file is of entities if its labels are lists.
     pub fn read(path: &Path, columns: &Columns, progress: &dyn Progress) -> Result<Self> {
         let mut reader = Reader::open(path, columns, progress)?;
-        let (task, label_column) = match reader.entity_column(columns) {
+        let (task, label_column) = match reader.entity_column(columns)? {
             Some(column) => (Task::Tokens, column),
             None => (Task::Texts, reader.label_column(columns)?),
         };

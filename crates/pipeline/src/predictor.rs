@@ -192,7 +192,7 @@ impl Predictor {
 
     /// `columns`, with the names that the model was trained on as a fallback.
     pub(crate) fn columns(&self, columns: &Columns) -> Columns {
-        Columns { remembered_text: self.text_columns.clone(), ..columns.clone() }
+        columns.remembering(&self.text_columns)
     }
 
     pub(crate) fn check_text_count(&self, place: &str, count: usize) -> Result<()> {

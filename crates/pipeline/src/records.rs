@@ -46,6 +46,7 @@ pub fn predict_file(
     match destination {
         Destination::Stream(out) => job.run(reader, "stdout", out, Format::JsonLines),
         Destination::File { path, overwrite } => {
+            let input = if input == "-" { Path::new("/dev/stdin") } else { input };
             if path.canonicalize().is_ok_and(|path| input.canonicalize().is_ok_and(|input| input == path)) {
                 return Err(Error::input(
                     path.display(),

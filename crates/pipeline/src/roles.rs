@@ -47,7 +47,7 @@ pub(crate) fn units<T: Hash + Eq>(texts: impl IntoIterator<Item = T>, groups: &[
 impl Roles {
     /// Draws the held-out units uniformly, threshold rows first. The one exception: the last unit of a class trains.
     /// `classes` are those of each row. Unless `whole_units`, one row stands for a held-out unit, so that the held-out rows
-    /// are independent.
+    /// are independent; a whole unit that would overfill a role trains.
     pub fn assign(mut units: Vec<Vec<usize>>, classes: &[Vec<usize>], whole_units: bool, seed: u64) -> Self {
         let mut rng = ChaCha8Rng::seed_from_u64(seed);
         units.shuffle(&mut rng);
@@ -58,6 +58,7 @@ impl Roles {
             let mut taken = HashMap::<usize, usize>::new();
             unit.iter().flat_map(|&row| &classes[row]).for_each(|&class| *taken.entry(class).or_default() += 1);
             let role = [&mut roles.threshold, &mut roles.detector].into_iter().find(|role| role.len() < wanted);
+            let role = role.filter(|role| !whole_units || role.len() + unit.len() <= 2 * wanted);
             match role.filter(|_| taken.iter().all(|(class, &count)| count < left[class])) {
                 Some(role) => {
                     if whole_units {
@@ -97,6 +98,17 @@ mod tests {
             held.sort();
             held.dedup();
             assert_eq!(held.len(), 40);
+        }
+    }
+
+    #[test]
+    fn a_huge_document_is_never_held_out() {
+        for seed in 0..10 {
+            let units = [(20..100).collect()]
+                .into_iter()
+                .chain((0..5).map(|unit| (4 * unit..4 * unit + 4).collect()))
+                .collect();
+            assert!(Roles::assign(units, &vec![vec![0]; 100], true, seed).training.len() >= 80);
         }
     }
 

@@ -90,8 +90,12 @@ pub fn train(data: &Path, out: &Path, options: &TrainOptions, progress: &dyn Pro
     let corpus = Corpus::new(data, Labelling::of(&head, true), &tokenizer, seed, progress)?;
     let mut recipe = options.recipe.complete(corpus.examples.len(), &head, checkpoint.config().hidden, method)?;
     head.token_hidden_layer = task == Task::Tokens && recipe.spectral_norm.is_some();
-    let foreign =
-        options.ood.as_ref().map(|path| foreign_windows(path, &tokenizer, task)).transpose()?.unwrap_or_default();
+    let foreign = options
+        .ood
+        .as_ref()
+        .map(|path| foreign_windows(path, &text_columns, &tokenizer, task))
+        .transpose()?
+        .unwrap_or_default();
     let fitting = Fitting { corpus: &corpus, foreign: &foreign, score: options.score.map(|_| chosen), seed, progress };
     fitting.check(checkpoint.config())?;
 
@@ -127,9 +131,12 @@ pub fn train(data: &Path, out: &Path, options: &TrainOptions, progress: &dyn Pro
     Ok(summary)
 }
 
-fn foreign_windows(path: &Path, tokenizer: &Tokenizer, task: Task) -> Result<Vec<Tokens>> {
+fn foreign_windows(path: &Path, text_columns: &[String], tokenizer: &Tokenizer, task: Task) -> Result<Vec<Tokens>> {
     let windows: Vec<Tokens> =
-        tokenize(tokenizer, task, &read_texts(path, &Columns::default())?)?.into_iter().flatten().collect();
+        tokenize(tokenizer, task, &read_texts(path, &Columns::default().remembering(text_columns))?)?
+            .into_iter()
+            .flatten()
+            .collect();
     if windows.iter().all(|window| *window == windows[0]) {
         return Err(Error::input(
             path.display(),

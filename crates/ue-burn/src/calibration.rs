@@ -140,7 +140,9 @@ impl Confidence {
         } else if let ScoreKind::Probability { .. } = kind {
             (root(TEMPERATURES, |slope| gradient(slope, -kind.ln_rivals()).1), -kind.ln_rivals())
         } else {
-            (unit, best_intercept(unit))
+            // Scores that happen to be nearly equal are no evidence of a steep curve.
+            let slope = if kind == ScoreKind::Magnitude { unit.min(1.0) } else { unit };
+            (slope, best_intercept(slope))
         };
         require(intercept.is_finite(), || "the scores are too large to calibrate".into())?;
         Ok(Self { kind, slope, intercept })
@@ -177,6 +179,13 @@ mod tests {
             assert!((confidence.of(0.2) - 0.9).abs() < 1e-5);
             assert!(confidence.of(0.0) < 1.0 && confidence.of(0.1) > confidence.of(0.3));
         }
+    }
+
+    #[test]
+    fn nearly_equal_scores_do_not_make_the_curve_steep() {
+        let scores = [4.0, 4.01, 4.02, 4.03];
+        let confidence = Confidence::fit(ScoreKind::Magnitude, &scores, &[true, false, true, false]).unwrap();
+        assert!((confidence.of(2.0) - 2.0 / 3.0).abs() < 0.01);
     }
 
     #[test]

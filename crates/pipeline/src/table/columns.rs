@@ -38,7 +38,7 @@ pub struct Columns {
     /// A column whose equal values mark rows that belong together, such as a thread or a customer.
     pub group: Option<String>,
     /// The text columns that a model was trained on. They are tried before the usual names.
-    pub(crate) remembered_text: Vec<String>,
+    remembered_text: Vec<String>,
 }
 
 fn simplified(name: &str) -> String {
@@ -95,6 +95,12 @@ impl Columns {
     /// Names the text columns, the label's and the group's; what is empty is found by its usual names.
     pub fn new(text: Vec<String>, label: Option<String>, group: Option<String>) -> Self {
         Self { text, label, group, remembered_text: Vec::new() }
+    }
+
+    /// With the text columns of a training file as a fallback. A list of words is not one: a file may have it beside its text.
+    pub(crate) fn remembering(&self, text: &[String]) -> Self {
+        let remembered_text = text.iter().filter(|name| !WORDS.contains(&simplified(name).as_str())).cloned().collect();
+        Self { remembered_text, ..self.clone() }
     }
 
     pub(super) fn text_is_among(&self, header: &[String]) -> bool {

@@ -30,7 +30,9 @@ fn columns(line: &Line) -> (&str, Option<&str>) {
 }
 
 fn is_tagged(line: &Line) -> bool {
+    // The value of a comment such as `# sent_id = s-1` can look like a tag.
     columns(line).1.is_some_and(|tag| Tag::parse(tag).is_some())
+        && !(line.text.starts_with("# ") && line.text.contains(" = "))
 }
 
 fn is_comment(line: &Line) -> bool {

@@ -36,7 +36,8 @@ impl Delimited {
     pub fn open(lines: &mut Lines, first: Line, usual: char, columns: &Columns) -> Result<Self> {
         let separators = || SEPARATORS.into_iter().chain([usual]);
         let (mut above, mut next) = (Vec::<Line>::new(), Some(first));
-        while let Some(line) = next {
+        while let Some(mut line) = next {
+            Self::join_wrapped_heading(lines, &mut line)?;
             let readings = separators().map(|separator| Self::with_header(&line, separator));
             let named =
                 readings.filter(|table| columns.text_is_among(&table.header)).max_by_key(|table| table.header.len());
@@ -49,6 +50,23 @@ impl Delimited {
         }
         let readings = above.iter().take(2).rev().flat_map(|line| separators().map(|sep| Self::with_header(line, sep)));
         Ok(readings.max_by_key(|table| table.header.len()).expect("there is a first line"))
+    }
+
+    /// A spreadsheet quotes a heading that has a line break in it. Such a header's lines become one.
+    fn join_wrapped_heading(lines: &mut Lines, line: &mut Line) -> Result<()> {
+        let is_open = |line: &Line| SEPARATORS.into_iter().any(|separator| Fields::of(line, separator).is_open());
+        let (mut joined, mut taken) = (Line { text: line.text.clone(), ..*line }, Vec::new());
+        while is_open(&joined) && taken.len() < HEADER_LINES {
+            let Some(more) = lines.next()? else { break };
+            joined.text = format!("{} {}", joined.text, more.text);
+            taken.push(more);
+        }
+        if is_open(&joined) {
+            lines.put_back(taken)
+        } else {
+            *line = joined
+        }
+        Ok(())
     }
 
     fn with_header(line: &Line, separator: char) -> Self {
@@ -85,11 +103,12 @@ impl Delimited {
         while let Some(line) = lines.next()? {
             let (number, empty_text) = (line.number, self.full_width == 1 && line.text == "\"\"");
             let mut cells = self.record(lines, line)?;
-            let header_again = width > 1 && cells.iter().map(|cell| cell.trim()).take(width).eq(&self.header);
+            let header_again = width > 1
+                && cells.iter().map(|cell| cell.trim_matches(['\u{feff}', '"']).trim()).take(width).eq(&self.header);
             if (filled(&cells) == 0 && !empty_text) || header_again {
                 continue;
             }
-            if cells.len() < width || filled(&cells[width..]) > 0 {
+            if !(width..=self.full_width).contains(&cells.len()) || filled(&cells[width..]) > 0 {
                 let remedy =
                     if cells.len() < width { "Complete the row" } else { "Put quotes around a text that holds one" };
                 let (count, separator) = (cells.len(), self.separator);
@@ -110,7 +129,12 @@ impl Delimited {
     fn record(&self, lines: &mut Lines, first: Line) -> Result<Vec<String>> {
         let mut fields = Fields::of(&first, self.separator);
         let (number, mut bytes, mut taken) = (first.number, first.text.len(), vec![first]);
-        while fields.is_open() && bytes <= MAX_ROW_BYTES {
+        // A record that is already unsound is not followed further, or each row could read to the file's end.
+        while fields.is_open()
+            && bytes <= MAX_ROW_BYTES
+            && !fields.swallowed_rows
+            && fields.values.len() < self.full_width
+        {
             let Some(line) = lines.next()? else { break };
             fields.feed(&line, self.separator);
             bytes += line.text.len() + 1;
@@ -126,7 +150,7 @@ impl Delimited {
             );
         }
         // With one column, a separator can only be part of the text.
-        Ok(if self.full_width == 1 && filled(&fields.values[1..]) > 0 && taken.len() == 1 {
+        Ok(if self.full_width == 1 && fields.values.len() > 1 && taken.len() == 1 {
             vec![taken.remove(0).text]
         } else {
             fields.values
@@ -138,8 +162,8 @@ impl Delimited {
         let sound = !fields.is_open()
             && !fields.stray_quote
             && (self.header.len()..=self.full_width).contains(&fields.values.len());
-        let rows_of_their_own =
-            lines.len() > 1 && lines.iter().all(|line| line.text.split('\t').count() == self.full_width);
+        let rows_of_their_own = lines.len() > 1
+            && lines.iter().all(|line| line.text.trim().is_empty() || line.text.split('\t').count() == self.full_width);
         sound && (self.quoted_header || (fields.needed_quotes && !rows_of_their_own))
     }
 }

@@ -164,16 +164,25 @@ impl Reader {
         Ok(label)
     }
 
-    /// The column of a file whose labels are lists, and so entities. Tags beside a label for the whole text are not.
-    pub fn entity_column(&self, columns: &Columns) -> Option<String> {
-        let first = self.first.as_ref()?;
+    /// The column of a file whose labels are lists, and so entities.
+    pub fn entity_column(&self, columns: &Columns) -> Result<Option<String>> {
+        let Some(first) = &self.first else { return Ok(None) };
         let is_list = |name: &&str| self.cell(first, name).is_ok_and(Cell::is_list);
         if let Some(label) = &columns.label {
-            return Some(label.clone()).filter(|label| is_list(&label.as_str()));
+            return Ok(Some(label.clone()).filter(|label| is_list(&label.as_str())));
         }
-        let has_words = columns::WORDS.iter().any(is_list);
-        let has_label = self.label_column(columns).is_ok_and(|label| !is_list(&label.as_str()));
-        columns::ENTITIES.into_iter().find(is_list).filter(|_| has_words || !has_label).map(String::from)
+        let single_label = self.label_column(columns).ok().filter(|label| !is_list(&label.as_str()));
+        match (columns::ENTITIES.into_iter().find(is_list), single_label) {
+            (Some(list), Some(label)) => {
+                let problem = format!(
+                    "the label could be {} or the list {}. Name it with --label.",
+                    quoted(&label),
+                    quoted(list)
+                );
+                Err(Error::input(self.name(), problem))
+            }
+            (list, _) => Ok(list.map(String::from)),
+        }
     }
 
     /// The number of a CoNLL sentence's document.

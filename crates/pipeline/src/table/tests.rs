@@ -20,7 +20,9 @@ fn read(name: &str, content: impl Into<Vec<u8>>) -> Result<Vec<[String; 2]>> {
 fn files_as_people_save_them_read_alike() {
     let utf16: Vec<u8> =
         "\u{feff}text\tlabel\r\nhé, you\ta\r\nbye\t1\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
-    let files: [(&str, &[u8]); 12] = [
+    let files: [(&str, &[u8]); 14] = [
+        ("a.csv", "text,label,\"notes\n(more)\"\n\"hé, you\",a,\nbye,1,x\n".as_bytes()),
+        ("a.csv", "\u{feff}text,label\n\"hé, you\",a\n\u{feff}text,label\nbye,1\n".as_bytes()),
         ("a.csv", "text,label\n\"hé, you\",a\nbye,1".as_bytes()),
         ("a.CSV", "\u{feff}Text , LABEL\r\n\"hé, you\",a\r\n\r\n,\r\nbye,1\r\n".as_bytes()),
         ("a.csv", "text;label;;\rhé, you;a;;\rbye;1;;\r".as_bytes()),
@@ -58,7 +60,7 @@ fn conll_sentences_are_rows() {
     };
     for content in [
         "-DOCSTART- -X- O O\n\nEU NNP I-ORG\n# # O\n\n\nNo DT O\n-DOCSTART- -X- O O\n",
-        "# id = 1\r\nEU\tI-ORG\r\n#\tO\r\n \r\n# id = 2\r\nNo\tO",
+        "# id = 1\r\nEU\tI-ORG\r\n#\tO\r\n \r\n# id = s-2\r\nNo\tO",
         "\nEU  I-ORG \n# O\n\nNo O\n\n",
     ] {
         assert_eq!(sentences("a.txt", content).unwrap(), [r#"EU # ["I-ORG","O"]"#, r#"No ["O"]"#], "{content}");
@@ -74,7 +76,7 @@ fn conll_sentences_are_rows() {
 #[test]
 fn quotes_in_a_tsv_file_are_text() {
     let texts = ["\"It opens", "and closes here.\"", "\"Whole.\"", "\"Two,\" he said, \"parts\"", "\"never closed"];
-    let content: String = texts.iter().map(|text| format!("0\t{text}\n")).collect();
+    let content: String = texts.iter().map(|text| format!("0\t{text}\n\n")).collect();
     assert_eq!(read("a.tsv", format!("label\ttext\n{content}")).unwrap(), texts.map(|text| [text, "0"]));
 }
 
@@ -87,7 +89,8 @@ fn a_single_column_keeps_its_commas_and_its_quoted_empty_text() {
 #[test]
 fn bad_files_name_the_place_and_the_cause() {
     let long = format!("text\n{}", "x".repeat(MAX_ROW_BYTES + 1));
-    let files: [(&str, &[u8], &str); 12] = [
+    let files: [(&str, &[u8], &str); 13] = [
+        ("a.csv", b"text,label,notes\nhello, world,a,\n", "a.csv:2: has 4 fields"),
         ("a.csv", b"", "a.csv: is empty"),
         ("a.csv", b"id,notes\n1,hi\n", "no text column among \"id\", \"notes\""),
         ("a.csv", b"hello,greeting\nwhy,question\nbye,greeting\n", "no text column"),

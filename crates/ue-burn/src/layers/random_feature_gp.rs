@@ -95,7 +95,7 @@ impl RandomFeatureGp {
     pub fn forward(&self, input: Tensor<2>) -> Tensor<2> {
         let features = self.features(input);
         let logits = self.output.forward(features.clone());
-        if logits.is_tracked() && self.momentum < 1.0 {
+        if self.output.weight.is_require_grad() && self.momentum < 1.0 {
             let (features, before) = (features.detach(), self.products.value_sync());
             let batch =
                 (features.clone().transpose() * (1.0 - self.momentum)).matmul(features).to_device(&before.device());

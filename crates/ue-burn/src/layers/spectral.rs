@@ -48,7 +48,7 @@ impl SpectralBound {
     pub fn apply<const D: usize>(&self, weight: &Param<Tensor<D>>) -> Param<Tensor<D>> {
         let matrix: Tensor<2> = weight.val().flatten(1, D - 1);
         let (u, v) = iterate(&matrix, self.u.value_sync().to_device(&matrix.device()));
-        if matrix.is_tracked() {
+        if weight.is_require_grad() {
             self.u.update(u.clone().detach());
             self.u.value_sync();
         }
