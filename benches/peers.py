@@ -113,6 +113,9 @@ def open_vino(args: argparse.Namespace, precision: str) -> Engine:
     settings["PERFORMANCE_HINT"] = "LATENCY" if args.job == "single" else "THROUGHPUT"
     if precision == "int8":
         path = once(args.model / "nncf.xml", quantise)
+        if os.environ.get("ONEDNN_MAX_CPU_ISA") == "AVX2":
+            # It would choose bf16 for the float layers, which AVX2 has no kernels for.
+            settings["INFERENCE_PRECISION_HINT"] = "f32"
     else:
         path, settings["INFERENCE_PRECISION_HINT"] = exported(args.model), precision
     compiled = openvino.Core().compile_model(path, "CPU", settings)
