@@ -4,7 +4,7 @@ use crate::{
     Method, Result, Score, Statistic, Text,
     detector::Estimators,
     labelling::{Labelling, Reading},
-    model::Model,
+    model::{Model, Trained},
     text::{GROUP_TOKENS, in_groups, item_count, runs},
 };
 use burn::tensor::{Device, Tensor, TensorData};
@@ -104,6 +104,11 @@ impl Scorer {
         let distances = [classes, fitted_for(&[Method::Rmd]).map(|fitted| &fitted.background)];
         let distances = distances.map(|distance| distance.map(|distance| Distance::new(distance, engine)));
         Ok(Self { model, estimators, methods, masked, distances, passes, seed, seconds: Mutex::default() })
+    }
+
+    /// Softmax response alone, which needs nothing fitted and samples nothing.
+    pub fn softmax_only(trained: &Trained, engine: Engine) -> Result<Self> {
+        Self::new(trained.prepare(engine)?, Arc::default(), &[], engine, 0, 0)
     }
 
     /// Each row's items, from its windows.

@@ -74,8 +74,7 @@ impl Fitting<'_> {
         let model = trained.prepare(engine)?;
         let mut estimators =
             if self.can_fit() { self.estimators(&model, trained, recipe)? } else { Estimators::default() };
-        estimators.case_weights =
-            (task == Task::Tokens).then(|| self.case_weights(trained, engine, recipe)).transpose()?;
+        estimators.case_weights = (task == Task::Tokens).then(|| self.case_weights(trained, engine)).transpose()?;
         let estimators = Arc::new(estimators);
         let (methods, classes) = (offered(&model, &estimators), model.config().head.labels.len());
         let scorer = |model, methods: &[Method], engine| {
@@ -101,8 +100,8 @@ impl Fitting<'_> {
     }
 
     /// With too few errors to learn from, the score is the log-odds of softmax alone.
-    fn case_weights(&self, trained: &Trained, engine: Engine, recipe: &Recipe) -> Result<[f64; CUES]> {
-        let scorer = Scorer::new(trained.prepare(engine)?, Arc::default(), &[], engine, recipe.passes, self.seed)?;
+    fn case_weights(&self, trained: &Trained, engine: Engine) -> Result<[f64; CUES]> {
+        let scorer = Scorer::softmax_only(trained, engine)?;
         let rows = self.corpus.tally(&scorer, &self.corpus.roles.detector, &Silent)?;
         let entities = rows.level(Level::Entity);
         if entities.right().min(entities.wrong.len() - entities.right()) < OUTCOMES_TO_MIX {

@@ -4,7 +4,7 @@ use crate::{
     Precision, Progress, Result,
     model::Trained,
     scorer::{Scored, Scorer},
-    training::{Corpus, DEFAULT_PASSES, Example},
+    training::{Corpus, Example},
 };
 use ue_burn::{
     metrics::Ranking,
@@ -36,8 +36,7 @@ pub(crate) fn fastest_faithful(trained: &Trained, corpus: &Corpus, progress: &dy
 }
 
 fn answers(trained: &Trained, examples: &[Example], precision: Precision) -> Result<Vec<Scored>> {
-    let engine = Engine::tuned(precision);
-    let scorer = Scorer::new(trained.prepare(engine)?, Default::default(), &[], engine, DEFAULT_PASSES, 0)?;
+    let scorer = Scorer::softmax_only(trained, Engine::tuned(precision))?;
     let windows: Vec<_> = examples.iter().map(|example| std::slice::from_ref(&example.tokens)).collect();
     Ok(scorer.score(&windows)?.into_iter().flatten().collect())
 }

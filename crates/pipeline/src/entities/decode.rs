@@ -1,7 +1,7 @@
 //! Decoding over valid BIO sequences only: an I follows the B or I of its kind. Classes are in the order of
 //! `TagSet::bio_labels`, and a sequence's weight is the product of its words' probabilities.
 
-use super::Span;
+use super::{Span, TagSet};
 use ue_burn::scores::{argmax, log_add};
 
 pub struct Lattice {
@@ -80,7 +80,7 @@ impl Lattice {
     /// The chance that exactly these words are not an entity of this kind.
     pub fn doubt(&self, Span { range, kind }: &Span) -> f64 {
         let own: f64 =
-            range.clone().map(|word| self.log_probs[word][1 + 2 * kind + usize::from(word > range.start)]).sum();
+            range.clone().map(|word| self.log_probs[word][TagSet::bio_class(*kind, word > range.start)]).sum();
         (self.before[range.start] + own + self.from[range.end] - self.from[0]).min(0.0).exp_m1().abs()
     }
 }
@@ -88,7 +88,7 @@ impl Lattice {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::entities::{TagSet, spans};
+    use crate::entities::spans;
     use rand::{RngExt, SeedableRng};
 
     #[test]

@@ -84,13 +84,18 @@ impl TagSet {
             .collect()
     }
 
+    /// The place among those labels of a kind's B, or of its I.
+    pub fn bio_class(kind: usize, inside: bool) -> usize {
+        1 + 2 * kind + usize::from(inside)
+    }
+
     /// Each word's class among those labels. Words and entities are rising byte ranges.
     pub fn bio_classes(words: &[Range<usize>], entities: &[Span]) -> Vec<usize> {
         let mut classes = vec![0; words.len()];
         for Span { range, kind } in entities {
             let first = words.partition_point(|word| word.end <= range.start);
             for word in (first..words.len()).take_while(|&word| words[word].start < range.end) {
-                classes[word] = 1 + 2 * kind + usize::from(word > first);
+                classes[word] = Self::bio_class(*kind, word > first);
             }
         }
         classes

@@ -35,7 +35,8 @@ pub(crate) fn search(
     let estimator =
         |low, high| tpe::TpeOptimizer::new(tpe::parzen_estimator(), tpe::range(low, high).expect("the ranges rise"));
     let mut fields: Vec<_> = open.map(|(name, low, high)| (name, estimator(low, high))).collect();
-    if fields.is_empty() || corpus.held_out_examples().is_empty() {
+    let held_out = corpus.held_out_examples();
+    if fields.is_empty() || held_out.is_empty() {
         return Err(Error::input(
             "--search",
             "needs held-out rows, and a hyper-parameter that is not set. Add rows, or set fewer.",
@@ -59,7 +60,7 @@ pub(crate) fn search(
         )?;
 
         let measure = || objective(job, corpus, &recipe);
-        let identity = job.identity(&corpus.examples, &recipe, corpus.held_out_examples());
+        let identity = job.identity(&corpus.examples, &recipe, &held_out);
         let area = job.state.map_or_else(measure, |state| state.remembered(identity, measure))?;
         let settings = changes.iter().map(|(name, value)| format!("{name} {value}")).collect::<Vec<_>>().join(", ");
         job.progress.note(&format!("Trial {} of {trials}: RCC-AUC {area:.2} with {settings}", trial + 1));
@@ -91,8 +92,7 @@ fn objective(job: &Job, corpus: &Corpus, recipe: &Recipe) -> Result<f64> {
         Err(Error::Diverged { .. }) => return Ok(f64::INFINITY),
         trained => trained?,
     };
-    let scorer =
-        Scorer::new(trained.prepare(job.engine)?, Default::default(), &[], job.engine, recipe.passes, job.seed)?;
+    let scorer = Scorer::softmax_only(&trained, job.engine)?;
     let tally = corpus.tally(&scorer, &corpus.roles.detector, &Silent)?;
     let texts = tally.level(Level::Text);
     Ok(Ranking::new(texts.of(Method::Sr.into()), &texts.wrong)?.rcc_auc())
