@@ -24,7 +24,7 @@ fn root((mut low, mut high): (f64, f64), rising: impl Fn(f64) -> f64) -> f64 {
     (low + high) / 2.0
 }
 
-fn sigmoid(x: f64) -> f64 {
+pub(crate) fn sigmoid(x: f64) -> f64 {
     1.0 / (1.0 + (-x).exp())
 }
 

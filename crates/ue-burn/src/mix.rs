@@ -1,5 +1,6 @@
 use crate::{
     IntoRows, Result,
+    calibration::sigmoid,
     error::{enough_rows, same_count},
 };
 use faer::{Mat, Side, linalg::solvers::Solve};
@@ -18,7 +19,7 @@ pub fn mixing_weights<'a>(signals: impl IntoRows<'a>, wrong: &[bool]) -> Result<
     let inputs = Mat::from_fn(rows, width + 1, |row, at| signals.row(row).get(at).copied().unwrap_or(1.0));
     let mut weights = Mat::<f64>::zeros(width + 1, 1);
     for _ in 0..NEWTON_STEPS {
-        let chances: Vec<f64> = (&inputs * &weights).col(0).iter().map(|odds| 1.0 / (1.0 + (-odds).exp())).collect();
+        let chances: Vec<f64> = (&inputs * &weights).col(0).iter().copied().map(sigmoid).collect();
         let gradient =
             inputs.transpose() * Mat::from_fn(rows, 1, |row, _| chances[row] - f64::from(wrong[row])) + &weights;
         let curved = Mat::from_fn(rows, width + 1, |row, at| inputs[(row, at)] * chances[row] * (1.0 - chances[row]));
