@@ -100,7 +100,7 @@ fn start_up(bundle: &str, precision: Precision) -> Result<f64> {
 fn training_timer<'a>(bundle: &str, texts: &'a [Text], precision: Precision) -> Result<Timer<'a>> {
     let checkpoint = Checkpoint::open(bundle)?;
     let (tokenizer, config) = (checkpoint.tokenizer(None)?, checkpoint.config().clone());
-    let options = RecipeOptions::default().with("epochs", Some(1)).with("batch_size", Some(TRAINING_BATCH));
+    let options = RecipeOptions::default().plain().with("epochs", Some(1)).with("batch_size", Some(TRAINING_BATCH));
     let recipe = options.complete(texts.len(), &config.head, config.hidden, Method::Sr)?;
     let example = move |text: &Text| {
         let tokens = tokenizer.encode(&text.first, None)?;

@@ -49,10 +49,14 @@ impl Encoder {
         })
     }
 
-    /// The last layer's vectors of the wanted tokens, and all tokens' vectors two thirds of the way there.
-    pub fn forward(&self, config: &Config, texts: &[&Tokens], packing: &Packing, wanted: Queries) -> [Tensor<2>; 2] {
+    /// `[tokens, hidden]`: what the first layer reads.
+    pub fn embed(&self, config: &Config, texts: &[&Tokens], packing: &Packing) -> Tensor<2> {
         let embeddings = self.embedding.forward(self.table_rows(config, texts), packing);
-        let mut x = self.projection.iter().fold(embeddings, |x, projection| projection.forward(x));
+        self.projection.iter().fold(embeddings, |x, projection| projection.forward(x))
+    }
+
+    /// The last layer's vectors of the wanted tokens, and all tokens' vectors two thirds of the way there.
+    pub fn forward(&self, config: &Config, mut x: Tensor<2>, packing: &Packing, wanted: Queries) -> [Tensor<2>; 2] {
         let (longest, mut rotations, mut midway) = (packing.longest(), HashMap::new(), None);
         for (number, layer) in self.layers.iter().enumerate() {
             if number == self.layers.len() * 2 / 3 {

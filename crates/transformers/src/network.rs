@@ -65,13 +65,27 @@ impl Network {
     /// # Panics
     /// For [`Task::Tokens`], if a text has no `words`.
     pub fn encode(&self, texts: &[&Tokens], dropout: Option<&[Key]>) -> Encoded {
+        self.encode_altered(texts, dropout, |embeddings| embeddings)
+    }
+
+    /// [`encode`](Self::encode), with the first layer reading what `alter` makes of the `[tokens, hidden]` embeddings.
+    ///
+    /// # Panics
+    /// As for [`encode`](Self::encode).
+    pub fn encode_altered(
+        &self,
+        texts: &[&Tokens],
+        dropout: Option<&[Key]>,
+        alter: impl FnOnce(Tensor<2>) -> Tensor<2>,
+    ) -> Encoded {
         let mut packing = Packing::new(texts.iter().map(|text| text.ids.len()));
         if let Some(keys) = dropout {
             packing = packing.with_dropout(keys.iter().copied());
         }
         let reads_all = self.config.head.task == Task::Tokens || self.config.mean_pooling;
         let wanted = if reads_all { Queries::All } else { Queries::First };
-        let [last, midway] = self.encoder.forward(&self.config, texts, &packing, wanted);
+        let embeddings = alter(self.encoder.embed(&self.config, texts, &packing));
+        let [last, midway] = self.encoder.forward(&self.config, embeddings, &packing, wanted);
         let (vectors, items) = if self.config.head.task == Task::Tokens {
             let rows = texts
                 .iter()

@@ -132,6 +132,32 @@ impl Weights {
         Some(&mut self.matrices[index])
     }
 
+    /// Replaces the weight of the head's hidden layer, and zeroes its bias, if it has them.
+    #[must_use]
+    pub fn with_hidden_layer(self, weight: Tensor<2>) -> Self {
+        let Some(name) = HeadNames::of(&self.config).hidden else { return self };
+        let bias = Tensor::zeros([weight.dims()[0]], &weight.device());
+        self.with_layer(name, weight, bias)
+    }
+
+    /// Replaces the `[classes, hidden]` weight and the bias of the head's output layer, if it has one.
+    #[must_use]
+    pub fn with_output_layer(self, weight: Tensor<2>, bias: Tensor<1>) -> Self {
+        let name = HeadNames::of(&self.config).output;
+        self.with_layer(name, weight, bias)
+    }
+
+    fn with_layer(mut self, name: &str, weight: Tensor<2>, bias: Tensor<1>) -> Self {
+        let device = self.matrices[0].val().device();
+        if let Some(&Place::Matrix(index)) = self.places.get(&format!("{name}.weight")) {
+            self.matrices[index] = Param::from_data(weight.into_data(), &device);
+        }
+        if let Some(&Place::Vector(index)) = self.places.get(&format!("{name}.bias")) {
+            self.vectors[index] = Param::from_data(bias.into_data(), &device);
+        }
+        self
+    }
+
     /// Cuts the word table down to the tokens that training will see, since the other rows get no gradient. Until
     /// [`with_all_words`](Self::with_all_words), running any other token panics.
     pub fn with_only_words(mut self, ids: impl IntoIterator<Item = u32>) -> (Self, UnusedWords) {

@@ -20,6 +20,7 @@ use ue_pipeline::{
     Dataset, Method, Score, Silent, Statistic,
     study::{Findings, Item, Protocol},
     table::{Columns, read_texts},
+    training::RecipeOptions,
 };
 use ue_transformers::Checkpoint;
 
@@ -90,7 +91,7 @@ pub(super) fn run(settings: &Settings, seed: u64, context: &Context) -> Result<M
             test: &test,
             foreign: &foreign,
             methods,
-            recipe: serde_json::from_value(settings.recipe.clone())?,
+            recipe: serde_json::from_value::<RecipeOptions>(settings.recipe.clone())?.plain(),
             distances_before_head: !is_deberta(&settings.model) && !matches!(variant, Variant::Single(_, true)),
             max_tokens: Some(MAX_TOKENS.min(checkpoint.config().max_tokens())),
             seed,

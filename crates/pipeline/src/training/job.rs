@@ -1,6 +1,6 @@
 //! Fine-tuning: one model, or an ensemble's members in turn.
 
-use super::{AdamW, Example, Gradients, Recipe, SavedState, learner::Learner, run_steps};
+use super::{AdamW, Example, Gradients, Recipe, SavedState, head_start::at_class_means, learner::Learner, run_steps};
 use crate::{
     Error, Hardware, Method, Progress, Result,
     model::{Trained, new_gp, on_host},
@@ -59,13 +59,7 @@ pub fn fine_tune(
         name: "Training".into(),
         progress,
     };
-    Ok(run.train(learner(weights, recipe), None)?.weights)
-}
-
-fn learner(mut weights: Weights, recipe: &Recipe) -> Learner {
-    let bound =
-        recipe.spectral_norm.zip(weights.head_weight()).map(|(bound, weight)| SpectralBound::new(weight.val(), bound));
-    Learner { weights, gp: None, bound, partner: None }
+    Ok(run.train(run.learner(weights), None)?.weights)
 }
 
 /// At too high a rate the loss need not overflow: the encoder forgets its input instead, and gives all texts one vector.
@@ -109,7 +103,6 @@ impl Job<'_> {
         let gp = (self.method == Method::Sngp).then(|| new_gp(weights.config(), recipe, key.bits(), device));
         let partner = (self.method == Method::Msd)
             .then(|| self.checkpoint.random_weights(self.head.clone(), !key.bits(), device));
-        let learner = Learner { gp, partner: partner.transpose()?, ..learner(weights, recipe) };
 
         let (mut examples, mut name) = (examples.iter().collect::<Vec<_>>(), "Training".to_owned());
         if recipe.members > 1 {
@@ -119,10 +112,11 @@ impl Job<'_> {
         }
         // The biases and norms tell one base model from another of the same name.
         let vectors: Vec<Vec<u8>> =
-            learner.weights.vectors().map(|(_, vector)| vector.into_data().as_bytes().to_vec()).collect();
+            weights.vectors().map(|(_, vector)| vector.into_data().as_bytes().to_vec()).collect();
         let identity = self.identity(&examples, recipe, (member, vectors));
-        Run { examples, recipe, engine: self.hardware.engine, key, name, progress: self.progress }
-            .train(learner, self.state.map(|state| (state, identity)))
+        let run = Run { examples, recipe, engine: self.hardware.engine, key, name, progress: self.progress };
+        let learner = Learner { gp, partner: partner.transpose()?, ..run.learner(weights) };
+        run.train(learner, self.state.map(|state| (state, identity)))
     }
 
     /// Tells a run from any that would end differently.
@@ -150,6 +144,17 @@ struct Run<'a> {
 }
 
 impl Run<'_> {
+    fn learner(&self, mut weights: Weights) -> Learner {
+        let Recipe { head_start, spectral_norm, .. } = *self.recipe;
+        if head_start {
+            self.progress.stage("Starting the head", None);
+            weights = at_class_means(weights, &self.examples, spectral_norm.unwrap_or(f64::INFINITY), self.engine);
+        }
+        let bound =
+            spectral_norm.zip(weights.head_weight()).map(|(bound, weight)| SpectralBound::new(weight.val(), bound));
+        Learner { weights, gp: None, bound, partner: None }
+    }
+
     fn batches(&self) -> impl Iterator<Item = Vec<(&Example, Key)>> {
         (0..self.recipe.epochs as u64).map(|epoch| self.key.with(epoch)).flat_map(|key| {
             let mut order: Vec<_> =

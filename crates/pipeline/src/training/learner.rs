@@ -1,6 +1,6 @@
 //! All that one training run updates, and its loss.
 
-use super::{Example, Gradients, Recipe, Regularizer};
+use super::{Example, Gradients, Recipe, Regularizer, adversary::Probe};
 use crate::{
     Task,
     text::{group_tokens, runs},
@@ -9,6 +9,7 @@ use burn::{
     module::{Module, ModuleVisitor, Param},
     tensor::{Int, Tensor, activation::log_softmax},
 };
+use std::convert::identity;
 use ue_burn::{
     RandomFeatureGp, SpectralBound,
     losses::{CerLoss, MetricLoss, MixUp, SelfEnsemblingLoss},
@@ -66,17 +67,46 @@ impl Learner {
         let items =
             |batch: &[(&Example, Key)]| batch.iter().map(|(example, _)| example.classes.len()).sum::<usize>() as f64;
         for part in runs(batch, budget, |(example, _)| example.tokens.ids.len()) {
-            let loss = match &partner {
-                Some(partner) => msd_loss([&network, partner], part, recipe),
-                None => self.loss(&network, part, recipe),
-            };
-            gradients.add(self, loss * (items(part) / items(batch)));
+            let share = items(part) / items(batch);
+            match &partner {
+                Some(partner) => _ = gradients.add(self, msd_loss([&network, partner], part, recipe) * share),
+                None if recipe.adversarial > 0.0 => self.add_with_adversary(&network, part, recipe, share, gradients),
+                None => _ = gradients.add(self, self.loss(&network, part, recipe, identity) * share),
+            }
         }
     }
 
-    fn loss(&self, network: &Network, batch: &[(&Example, Key)], recipe: &Recipe) -> Tensor<1> {
+    /// The mean of the loss as it is and, under other dropout masks, against the adversary.
+    fn add_with_adversary(
+        &self,
+        network: &Network,
+        batch: &[(&Example, Key)],
+        recipe: &Recipe,
+        share: f64,
+        gradients: &mut Gradients,
+    ) {
+        let mut probe = None;
+        let loss = self.loss(network, batch, recipe, |embeddings| {
+            let (attached, embeddings) = Probe::attach(embeddings);
+            probe = Some(attached);
+            embeddings
+        });
+        let others = gradients.add(self, loss * (share / 2.0));
+        let tokens = batch.iter().map(|(example, _)| example.tokens.ids.len());
+        let push = probe.expect("the encoder ran").push(&others, tokens, recipe.adversarial);
+        let again: Vec<_> = batch.iter().map(|&(example, key)| (example, key.with(1))).collect();
+        gradients.add(self, self.loss(network, &again, recipe, |embeddings| embeddings + push) * (share / 2.0));
+    }
+
+    fn loss(
+        &self,
+        network: &Network,
+        batch: &[(&Example, Key)],
+        recipe: &Recipe,
+        alter: impl FnOnce(Tensor<2>) -> Tensor<2>,
+    ) -> Tensor<1> {
         let (windows, keys) = inputs(batch);
-        let encoded = network.encode(&windows, Some(&keys));
+        let encoded = network.encode_altered(&windows, Some(&keys), alter);
         let (vectors, output) = (encoded.vectors.clone(), network.head(encoded));
         let logits = output
             .logits

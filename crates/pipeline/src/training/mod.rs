@@ -1,6 +1,8 @@
 //! The training loop, which suits any Burn module, and the fine-tuning of a text model on it.
 
 mod adamw;
+mod adversary;
+mod head_start;
 mod job;
 mod learner;
 mod recipe;

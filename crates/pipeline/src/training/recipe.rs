@@ -32,6 +32,12 @@ pub struct Recipe {
     pub weight_decay: f64,
     /// The share of each label that is spread over all classes.
     pub label_smoothing: f64,
+    /// Whether a classifier's head starts at the classes' means, rather than at random.
+    #[serde(default)]
+    pub head_start: bool,
+    /// How far adversarial training pushes a text's embeddings, in lengths of a token's vector; 0 for none.
+    #[serde(default)]
+    pub adversarial: f64,
     /// A bound on the spectral norm of the head's hidden layer.
     pub spectral_norm: Option<f64>,
     /// A loss to add.
@@ -64,20 +70,36 @@ pub struct Recipe {
     pub agreement_weight: f64,
 }
 
+fn takes_head_start(head: &HeadConfig, method: Method) -> bool {
+    head.task == Task::Texts && ![Method::Sngp, Method::Msd].contains(&method)
+}
+
 impl Recipe {
-    fn default_for(rows: usize, batch_size: Option<usize>, head: &HeadConfig, hidden: usize, method: Method) -> Self {
+    fn default_for(rows: usize, given: &RecipeOptions, head: &HeadConfig, hidden: usize, method: Method) -> Self {
         let (classes, tags) = (head.labels.len(), head.task == Task::Tokens);
-        let batch_size = batch_size.unwrap_or(if rows < 2000 { 16 } else { 32 });
-        // A new output layer needs steps, and a rate, that grow with its classes.
-        let wanted_steps = if tags { 1500 } else { 160 + 24 * classes };
-        let small_model_rate = if tags { 2e-4 } else { (0.7e-4 * (classes as f64).cbrt()).min(2e-4) };
+        let batch_size = given
+            .0
+            .get("batch_size")
+            .and_then(Value::as_u64)
+            .map_or(if rows < 2000 { 16 } else { 32 }, |size| size as usize);
+        let head_start = takes_head_start(head, method) && given.0.get("head_start") != Some(&Value::Bool(false));
+        let crowding = (classes as f64).cbrt();
+        // A random output layer needs steps that grow with its classes.
+        let (wanted_steps, least_epochs) = match (tags, head_start) {
+            (true, _) => (1500, 3),
+            (_, true) => (160 + 2 * classes, 4),
+            _ => (160 + 24 * classes, 3),
+        };
+        let small_model_rate = if tags { 2e-4 } else { (0.7e-4 * crowding).min(2e-4) };
         Self {
-            epochs: wanted_steps.div_ceil(rows.div_ceil(batch_size.max(1)).max(1)).clamp(3, 30),
+            epochs: wanted_steps.div_ceil(rows.div_ceil(batch_size.max(1)).max(1)).clamp(least_epochs, 30),
             batch_size,
             learning_rate: small_model_rate * (384.0 / hidden.max(384) as f64).powi(2),
-            output_rate_factor: 20.0,
+            output_rate_factor: if head_start { 5.0 } else { 20.0 },
             weight_decay: 0.01,
-            label_smoothing: if tags { 0.0 } else { 0.02 },
+            label_smoothing: if tags || head_start { 0.0 } else { 0.02 },
+            head_start,
+            adversarial: if head_start { (0.08 * crowding).min(0.25) } else { 0.0 },
             spectral_norm: (method == Method::Sngp).then_some(1.0),
             regularizer: None,
             // CER sums over pairs, and a batch has far more words than texts.
@@ -105,6 +127,7 @@ impl Recipe {
             ("output_rate_factor", self.output_rate_factor, 0.0, 1e3),
             ("weight_decay", self.weight_decay, 0.0, 1.0),
             ("label_smoothing", self.label_smoothing, 0.0, 0.5),
+            ("adversarial", self.adversarial, 0.0, 10.0),
             ("spectral_norm", self.spectral_norm.unwrap_or(1.0), 0.01, 1e3),
             ("regularizer_weight", self.regularizer_weight, 0.0, 1e3),
             ("inter_weight", self.inter_weight, 0.0, 1e3),
@@ -189,15 +212,30 @@ impl RecipeOptions {
         self.0.contains_key(name)
     }
 
+    /// Switches off the head start, and so by default the adversary, which leaves fine-tuning as the papers do it.
+    #[must_use]
+    pub fn plain(self) -> Self {
+        self.with("head_start", Some(false))
+    }
+
     /// Fills in the rest for `rows` training rows, a head, a model of width `hidden`, and a method.
     ///
     /// # Errors
     /// If a field is unknown or out of range, or makes no sense with the others or the method.
     pub fn complete(&self, rows: usize, head: &HeadConfig, hidden: usize, method: Method) -> Result<Recipe> {
-        let batch_size = self.0.get("batch_size").and_then(Value::as_u64).map(|size| size as usize);
-        let recipe = Recipe::default_for(rows, batch_size, head, hidden, method).with(self)?;
+        let recipe = Recipe::default_for(rows, self, head, hidden, method).with(self)?;
         let (metric, msd) = (recipe.regularizer == Some(Regularizer::Metric), method == Method::Msd);
-        let needs: [(&[&str], bool, &str); 6] = [
+        let needs: [(&[&str], bool, &str); 8] = [
+            (
+                &["head_start"],
+                !recipe.head_start || takes_head_start(head, method),
+                "needs labels of whole texts, and a method other than sngp or msd",
+            ),
+            (
+                &["adversarial"],
+                !msd || recipe.adversarial == 0.0,
+                "does not go with --method msd, which has a loss of its own",
+            ),
             (&["regularizer_weight"], recipe.regularizer.is_some(), "needs --regularizer"),
             (&["inter_weight", "margin"], metric, "needs --regularizer metric"),
             (&["regularizer"], !msd, "does not go with --method msd, which has a loss of its own"),
@@ -226,8 +264,11 @@ mod tests {
     fn the_rate_warms_up_then_falls_to_zero() {
         // 210 rows × 3 epochs / 16 / 10 gives 3 steps of warm-up, among 3 × 14.
         let head = HeadConfig { task: Task::Texts, labels: vec![], token_hidden_layer: false, output_layer: true };
-        let recipe =
-            Recipe { epochs: 3, learning_rate: 39.0, ..Recipe::default_for(210, Some(16), &head, 8, Method::Sr) };
+        let recipe = Recipe {
+            epochs: 3,
+            learning_rate: 39.0,
+            ..Recipe::default_for(210, &RecipeOptions::default(), &head, 8, Method::Sr)
+        };
         assert_eq!([0, 1, 3, 4, 41].map(|step| recipe.rate(step, 210).round()), [0.0, 13.0, 39.0, 38.0, 1.0]);
     }
 }

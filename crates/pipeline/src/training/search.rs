@@ -8,11 +8,12 @@ use serde_json::{Value, json};
 use ue_burn::metrics::Ranking;
 
 /// A field, and how many doublings below and above its default are tried.
-const FIELDS: [(&str, f64, f64); 6] = [
+const FIELDS: [(&str, f64, f64); 7] = [
     ("learning_rate", -2.0, 1.5),
     ("epochs", -1.0, 1.0),
     ("batch_size", -1.0, 1.0),
     ("weight_decay", -3.0, 3.3),
+    ("adversarial", -2.0, 1.5),
     ("regularizer_weight", -3.0, 3.0),
     ("margin", -2.0, 3.0),
 ];
@@ -27,6 +28,7 @@ pub(crate) fn search(
     trials: usize,
 ) -> Result<Recipe> {
     let applies = |name: &str| match name {
+        "adversarial" => start.adversarial > 0.0,
         "regularizer_weight" => start.regularizer.is_some(),
         "margin" => start.regularizer == Some(super::Regularizer::Metric),
         _ => true,

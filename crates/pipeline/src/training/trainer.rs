@@ -20,8 +20,9 @@ impl Gradients {
         self.tensors
     }
 
-    /// Back-propagates `loss` and adds to the gradients so far, so that a batch can be taken in parts.
-    pub fn add(&mut self, model: &impl Module, loss: Tensor<1>) {
+    /// Back-propagates `loss` and adds to the gradients so far, so that a batch can be taken in parts. Returns those
+    /// of any other tensors that asked for one.
+    pub fn add(&mut self, model: &impl Module, loss: Tensor<1>) -> burn::tensor::Gradients {
         struct Collector<'a>(burn::tensor::Gradients, &'a mut Vec<Option<Tensor<1>>>, usize);
         impl ModuleVisitor for Collector<'_> {
             fn visit_float<const D: usize>(&mut self, parameter: &Param<Tensor<D>>) {
@@ -32,8 +33,10 @@ impl Gradients {
                 *index += 1;
             }
         }
-        model.visit(&mut Collector(loss.backward(), &mut self.tensors, 0));
+        let mut collector = Collector(loss.backward(), &mut self.tensors, 0);
+        model.visit(&mut collector);
         self.loss += loss.into_scalar::<f64>();
+        collector.0
     }
 }
 
