@@ -22,6 +22,15 @@ const FOLDS: usize = 5;
 pub(super) const OUTCOMES_TO_MIX: usize = 20;
 /// A text starts to count as unfamiliar at the first novelty, and is as likely unfamiliar as not at the second.
 const UNFAMILIAR: (f64, f64) = (1.9, 2.4);
+/// Among many classes softmax already doubts most strange texts, and errors are so rare that each false alarm costs
+/// more. So both bounds rise with the logarithm of the classes, by this much from 2 to `MANY_CLASSES`.
+const LENIENCE: f64 = 1.3;
+const MANY_CLASSES: usize = 64;
+
+fn unfamiliar_among(classes: usize) -> (f64, f64) {
+    let rise = LENIENCE * (classes.clamp(2, MANY_CLASSES) as f64 / 2.0).log(MANY_CLASSES as f64 / 2.0);
+    (UNFAMILIAR.0 + rise, UNFAMILIAR.1 + rise)
+}
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Auto {
@@ -56,13 +65,14 @@ impl Term {
 
 impl Auto {
     pub fn fit(rows: &Tally, task: Task, classes: usize) -> Result<Self> {
+        let unfamiliar = if task == Task::Texts { unfamiliar_among(classes) } else { UNFAMILIAR };
         let formula =
             |level| Ok((level, Formula::fit(rows.level(level), |score| score.kind_at(level, task, classes))?));
         [Level::Text, Level::main(task)]
             .into_iter()
             .map(formula)
             .collect::<Result<_>>()
-            .map(|levels| Self { levels, unfamiliar: UNFAMILIAR })
+            .map(|levels| Self { levels, unfamiliar })
     }
 
     fn unfamiliarity(&self, scores: &Scores) -> f64 {
@@ -215,6 +225,13 @@ mod tests {
         assert_eq!(chosen(12, [1.0, 1.5]), []);
         assert_eq!(chosen(600, [2.0, 2.0]), [Method::Sr, Method::Rmd]);
         assert_eq!(chosen(70, [0.0, 2.0]), [Method::Rmd]);
+    }
+
+    #[test]
+    fn more_classes_take_more_novelty_up_to_a_limit() {
+        for (classes, start) in [(1, 1.9), (2, 1.9), (8, 2.42), (64, 3.2), (5000, 3.2)] {
+            assert!((unfamiliar_among(classes).0 - start).abs() < 1e-9, "{classes}");
+        }
     }
 
     #[test]
