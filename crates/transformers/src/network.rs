@@ -22,8 +22,9 @@ pub struct Network {
 pub struct Encoded {
     /// `[items, hidden]`.
     pub vectors: Tensor<2>,
+    /// `[tokens, hidden]`: two thirds of the way through the encoder.
+    pub midway: Tensor<2>,
     items: Packing,
-    midway: Tensor<2>,
     tokens: Packing,
 }
 

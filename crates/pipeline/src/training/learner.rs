@@ -1,6 +1,6 @@
 //! All that one training run updates, and its loss.
 
-use super::{Example, Gradients, Recipe, Regularizer, adversary::Probe};
+use super::{Example, Gradients, Recipe, Regularizer, adversary::Probe, overlap};
 use crate::{
     Task,
     text::{group_tokens, runs},
@@ -107,6 +107,7 @@ impl Learner {
     ) -> Tensor<1> {
         let (windows, keys) = inputs(batch);
         let encoded = network.encode_altered(&windows, Some(&keys), alter);
+        let overlap = (recipe.overlap_weight > 0.0).then(|| overlap::loss(&windows, encoded.midway.clone())).flatten();
         let (vectors, output) = (encoded.vectors.clone(), network.head(encoded));
         let logits = output
             .logits
@@ -117,6 +118,9 @@ impl Learner {
             log_probs.clone().gather(1, labels.clone().unsqueeze_dim(1)).mean() * (recipe.label_smoothing - 1.0);
         if recipe.label_smoothing > 0.0 {
             loss = loss - log_probs.mean() * recipe.label_smoothing;
+        }
+        if let Some(overlap) = overlap {
+            loss = loss + overlap * recipe.overlap_weight;
         }
         match recipe.regularizer {
             None => loss,

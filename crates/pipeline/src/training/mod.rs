@@ -5,6 +5,7 @@ mod adversary;
 mod head_start;
 mod job;
 mod learner;
+mod overlap;
 mod recipe;
 mod saved_state;
 mod search;

@@ -38,6 +38,9 @@ pub struct Recipe {
     /// How far adversarial training pushes a text's embeddings, in lengths of a token's vector; 0 for none.
     #[serde(default)]
     pub adversarial: f64,
+    /// For pairs of texts, the weight of a side task: telling which tokens both have.
+    #[serde(default)]
+    pub overlap_weight: f64,
     /// A bound on the spectral norm of the head's hidden layer.
     pub spectral_norm: Option<f64>,
     /// A loss to add.
@@ -70,7 +73,8 @@ pub struct Recipe {
     pub agreement_weight: f64,
 }
 
-fn takes_head_start(head: &HeadConfig, method: Method) -> bool {
+/// Whether it labels whole texts, with neither a head nor a loss of the method's own.
+fn is_plain_classifier(head: &HeadConfig, method: Method) -> bool {
     head.task == Task::Texts && ![Method::Sngp, Method::Msd].contains(&method)
 }
 
@@ -82,12 +86,13 @@ impl Recipe {
             .get("batch_size")
             .and_then(Value::as_u64)
             .map_or(if rows < 2000 { 16 } else { 32 }, |size| size as usize);
-        let head_start = takes_head_start(head, method) && given.0.get("head_start") != Some(&Value::Bool(false));
-        let crowding = (classes as f64).cbrt();
+        let (is_tuned, crowding) = (is_plain_classifier(head, method), (classes as f64).cbrt());
+        // A random head learns two classes in a few steps, and then ranks errors no worse.
+        let head_start = is_tuned && given.0.get("head_start").and_then(Value::as_bool).unwrap_or(classes > 2);
         // A random output layer needs steps that grow with its classes.
         let (wanted_steps, least_epochs) = match (tags, head_start) {
             (true, _) => (1500, 3),
-            (_, true) => (160 + 2 * classes, 4),
+            (_, true) => (160 + 2 * classes, if classes < 10 { 3 } else { 4 }),
             _ => (160 + 24 * classes, 3),
         };
         let small_model_rate = if tags { 2e-4 } else { (0.7e-4 * crowding).min(2e-4) };
@@ -97,9 +102,10 @@ impl Recipe {
             learning_rate: small_model_rate * (384.0 / hidden.max(384) as f64).powi(2),
             output_rate_factor: if head_start { 5.0 } else { 20.0 },
             weight_decay: 0.01,
-            label_smoothing: if tags || head_start { 0.0 } else { 0.02 },
+            label_smoothing: if tags || is_tuned { 0.0 } else { 0.02 },
             head_start,
-            adversarial: if head_start { (0.08 * crowding).min(0.25) } else { 0.0 },
+            adversarial: if is_tuned { (0.08 * crowding).min(0.25) } else { 0.0 },
+            overlap_weight: if is_tuned { 0.5 } else { 0.0 },
             spectral_norm: (method == Method::Sngp).then_some(1.0),
             regularizer: None,
             // CER sums over pairs, and a batch has far more words than texts.
@@ -128,6 +134,7 @@ impl Recipe {
             ("weight_decay", self.weight_decay, 0.0, 1.0),
             ("label_smoothing", self.label_smoothing, 0.0, 0.5),
             ("adversarial", self.adversarial, 0.0, 10.0),
+            ("overlap_weight", self.overlap_weight, 0.0, 1e3),
             ("spectral_norm", self.spectral_norm.unwrap_or(1.0), 0.01, 1e3),
             ("regularizer_weight", self.regularizer_weight, 0.0, 1e3),
             ("inter_weight", self.inter_weight, 0.0, 1e3),
@@ -212,10 +219,10 @@ impl RecipeOptions {
         self.0.contains_key(name)
     }
 
-    /// Switches off the head start, and so by default the adversary, which leaves fine-tuning as the papers do it.
+    /// Switches off the head start, the adversary and the side task, which leaves fine-tuning as the papers do it.
     #[must_use]
     pub fn plain(self) -> Self {
-        self.with("head_start", Some(false))
+        self.with("head_start", Some(false)).with("adversarial", Some(0)).with("overlap_weight", Some(0))
     }
 
     /// Fills in the rest for `rows` training rows, a head, a model of width `hidden`, and a method.
@@ -228,12 +235,12 @@ impl RecipeOptions {
         let needs: [(&[&str], bool, &str); 8] = [
             (
                 &["head_start"],
-                !recipe.head_start || takes_head_start(head, method),
+                !recipe.head_start || is_plain_classifier(head, method),
                 "needs labels of whole texts, and a method other than sngp or msd",
             ),
             (
-                &["adversarial"],
-                !msd || recipe.adversarial == 0.0,
+                &["adversarial", "overlap_weight"],
+                !msd || recipe.adversarial + recipe.overlap_weight == 0.0,
                 "does not go with --method msd, which has a loss of its own",
             ),
             (&["regularizer_weight"], recipe.regularizer.is_some(), "needs --regularizer"),
