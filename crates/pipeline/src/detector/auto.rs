@@ -21,10 +21,10 @@ const FOLDS: usize = 5;
 /// The least right answers, and wrong ones, that weights are fitted to.
 pub(super) const OUTCOMES_TO_MIX: usize = 20;
 /// A text starts to count as unfamiliar at the first novelty, and is as likely unfamiliar as not at the second.
-const UNFAMILIAR: (f64, f64) = (1.9, 2.4);
+const UNFAMILIAR: (f64, f64) = (2.1, 2.6);
 /// Among many classes softmax already doubts most strange texts, and errors are so rare that each false alarm costs
 /// more. So both bounds rise with the logarithm of the classes, by this much from 2 to `MANY_CLASSES`.
-const LENIENCE: f64 = 1.3;
+const LENIENCE: f64 = 1.1;
 const MANY_CLASSES: usize = 64;
 
 fn unfamiliar_among(classes: usize) -> (f64, f64) {
@@ -229,7 +229,7 @@ mod tests {
 
     #[test]
     fn more_classes_take_more_novelty_up_to_a_limit() {
-        for (classes, start) in [(1, 1.9), (2, 1.9), (8, 2.42), (64, 3.2), (5000, 3.2)] {
+        for (classes, start) in [(1, 2.1), (2, 2.1), (8, 2.54), (64, 3.2), (5000, 3.2)] {
             assert!((unfamiliar_among(classes).0 - start).abs() < 1e-9, "{classes}");
         }
     }

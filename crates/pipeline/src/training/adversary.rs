@@ -2,6 +2,21 @@
 //! way that raises its loss fastest. Confidence then tells how far a text is from being misread.
 
 use burn::tensor::{Gradients, Tensor};
+use std::collections::BTreeMap;
+
+/// The cross-entropy of always answering with the shares of these classes.
+pub(super) fn entropy(classes: impl Iterator<Item = usize>) -> f64 {
+    let mut counts = BTreeMap::<usize, f64>::new();
+    classes.for_each(|class| *counts.entry(class).or_default() += 1.0);
+    let total: f64 = counts.values().sum();
+    counts.values().map(|count| count / total * (total / count).ln()).sum()
+}
+
+/// The share of the labels' entropy that a model explains. The push grows with it: against a full one, a model that knows
+/// little does best by ignoring its input.
+pub(super) fn skill(cross_entropy: f64, entropy: f64) -> f64 {
+    if cross_entropy < entropy { 1.0 - cross_entropy / entropy } else { 0.0 }
+}
 
 /// Added to the `[tokens, hidden]` embeddings of the first pass, it changes nothing and collects their gradient.
 pub(super) struct Probe {
@@ -38,6 +53,13 @@ impl Probe {
 mod tests {
     use super::*;
     use burn::tensor::Device;
+
+    #[test]
+    fn a_model_no_better_than_the_labels_shares_has_no_skill() {
+        let bits = |classes: [usize; 4]| entropy(classes.into_iter()) / std::f64::consts::LN_2;
+        assert!((bits([7, 7, 1, 2]) - 1.5).abs() < 1e-12 && bits([3; 4]) == 0.0);
+        assert_eq!([(0.5, 2.0), (2.5, 2.0), (0.0, 0.0)].map(|(loss, entropy)| skill(loss, entropy)), [0.75, 0.0, 0.0]);
+    }
 
     #[test]
     fn each_text_is_pushed_equally_far_along_its_own_gradient() {

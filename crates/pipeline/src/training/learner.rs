@@ -1,6 +1,10 @@
 //! All that one training run updates, and its loss.
 
-use super::{Example, Gradients, Recipe, Regularizer, adversary::Probe, overlap};
+use super::{
+    Example, Gradients, Recipe, Regularizer,
+    adversary::{self, Probe},
+    overlap,
+};
 use crate::{
     Task,
     text::{group_tokens, runs},
@@ -30,6 +34,12 @@ pub(super) struct Learner {
     pub bound: Option<SpectralBound>,
     /// MSD's second network.
     pub partner: Option<Weights>,
+}
+
+struct Loss {
+    whole: Tensor<1>,
+    /// Its part that the labels make, outside the graph.
+    cross_entropy: Tensor<1>,
 }
 
 impl Learner {
@@ -66,45 +76,47 @@ impl Learner {
         };
         let items =
             |batch: &[(&Example, Key)]| batch.iter().map(|(example, _)| example.classes.len()).sum::<usize>() as f64;
+        let entropy = adversary::entropy(batch.iter().flat_map(|(example, _)| example.classes.iter().copied()));
         for part in runs(batch, budget, |(example, _)| example.tokens.ids.len()) {
-            let share = items(part) / items(batch);
+            let mut add = |loss: Tensor<1>| gradients.add(self, loss * (items(part) / items(batch)));
             match &partner {
-                Some(partner) => _ = gradients.add(self, msd_loss([&network, partner], part, recipe) * share),
-                None if recipe.adversarial > 0.0 => self.add_with_adversary(&network, part, recipe, share, gradients),
-                None => _ = gradients.add(self, self.loss(&network, part, recipe, identity) * share),
+                Some(partner) => _ = add(msd_loss([&network, partner], part, recipe)),
+                None if recipe.adversarial > 0.0 => self.add_with_adversary(&network, part, recipe, entropy, add),
+                None => _ = add(self.loss(&network, part, recipe, identity).whole),
             }
         }
     }
 
-    /// The mean of the loss as it is and, under other dropout masks, against the adversary.
+    /// Adds the mean of the loss as it is and, under other dropout masks, against the adversary.
     fn add_with_adversary(
         &self,
         network: &Network,
         batch: &[(&Example, Key)],
         recipe: &Recipe,
-        share: f64,
-        gradients: &mut Gradients,
+        entropy: f64,
+        mut add: impl FnMut(Tensor<1>) -> burn::tensor::Gradients,
     ) {
         let mut probe = None;
-        let loss = self.loss(network, batch, recipe, |embeddings| {
+        let Loss { whole, cross_entropy } = self.loss(network, batch, recipe, |embeddings| {
             let (attached, embeddings) = Probe::attach(embeddings);
             probe = Some(attached);
             embeddings
         });
-        let others = gradients.add(self, loss * (share / 2.0));
+        let size = recipe.adversarial * adversary::skill(cross_entropy.into_scalar(), entropy);
         let tokens = batch.iter().map(|(example, _)| example.tokens.ids.len());
-        let push = probe.expect("the encoder ran").push(&others, tokens, recipe.adversarial);
+        let push = probe.expect("the encoder ran").push(&add(whole / 2.0), tokens, size);
         let again: Vec<_> = batch.iter().map(|&(example, key)| (example, key.with(1))).collect();
-        gradients.add(self, self.loss(network, &again, recipe, |embeddings| embeddings + push) * (share / 2.0));
+        add(self.loss(network, &again, recipe, |embeddings| embeddings + push).whole / 2.0);
     }
 
+    /// The first layer reads what `alter` makes of the embeddings.
     fn loss(
         &self,
         network: &Network,
         batch: &[(&Example, Key)],
         recipe: &Recipe,
         alter: impl FnOnce(Tensor<2>) -> Tensor<2>,
-    ) -> Tensor<1> {
+    ) -> Loss {
         let (windows, keys) = inputs(batch);
         let encoded = network.encode_altered(&windows, Some(&keys), alter);
         let overlap = (recipe.overlap_weight > 0.0).then(|| overlap::loss(&windows, encoded.midway.clone())).flatten();
@@ -114,15 +126,15 @@ impl Learner {
             .or_else(|| Some(self.gp.as_ref()?.forward(output.features)))
             .expect("there is a layer or a GP");
         let (labels, log_probs) = (labels(batch, &logits), log_softmax(logits.clone(), 1));
-        let mut loss =
-            log_probs.clone().gather(1, labels.clone().unsqueeze_dim(1)).mean() * (recipe.label_smoothing - 1.0);
+        let likelihood = log_probs.clone().gather(1, labels.clone().unsqueeze_dim(1)).mean();
+        let mut loss = likelihood.clone() * (recipe.label_smoothing - 1.0);
         if recipe.label_smoothing > 0.0 {
             loss = loss - log_probs.mean() * recipe.label_smoothing;
         }
         if let Some(overlap) = overlap {
             loss = loss + overlap * recipe.overlap_weight;
         }
-        match recipe.regularizer {
+        let whole = match recipe.regularizer {
             None => loss,
             Some(Regularizer::Cer) => loss + CerLoss::new(recipe.regularizer_weight).forward(logits, labels),
             Some(Regularizer::Metric) => {
@@ -130,7 +142,8 @@ impl Learner {
                 let metric = MetricLoss::new(recipe.regularizer_weight, recipe.inter_weight, recipe.margin);
                 loss + metric.with_ignored_class(outside).forward(vectors, labels)
             }
-        }
+        };
+        Loss { whole, cross_entropy: -likelihood.inner() }
     }
 }
 

@@ -35,7 +35,7 @@ pub struct Recipe {
     /// Whether a classifier's head starts at the classes' means, rather than at random.
     #[serde(default)]
     pub head_start: bool,
-    /// How far adversarial training pushes a text's embeddings, in lengths of a token's vector; 0 for none.
+    /// How far adversarial training pushes a text's embeddings at most, in lengths of a token's vector; 0 for none.
     #[serde(default)]
     pub adversarial: f64,
     /// For pairs of texts, the weight of a side task: telling which tokens both have.
@@ -104,7 +104,7 @@ impl Recipe {
             weight_decay: 0.01,
             label_smoothing: if tags || is_tuned { 0.0 } else { 0.02 },
             head_start,
-            adversarial: if is_tuned { (0.08 * crowding).min(0.25) } else { 0.0 },
+            adversarial: if is_tuned { (0.12 * crowding).min(0.25) } else { 0.0 },
             overlap_weight: if is_tuned { 0.5 } else { 0.0 },
             spectral_norm: (method == Method::Sngp).then_some(1.0),
             regularizer: None,
