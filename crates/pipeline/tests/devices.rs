@@ -32,13 +32,17 @@ fn rows(folder: &Path, file: &str) -> Dataset {
     let row = |row: usize| {
         let (word, a, b) = (["john", "mary", "book"][row % 3], fillers[row % 8], fillers[row / 8]);
         let tag = ["B-PER", "B-PER", "O"][row % 3];
-        if file.ends_with(".csv") {
-            format!("{a} {word} {b},{word}\n")
-        } else {
-            format!("{a} O\n{word} {tag}\n{b} O\n\n")
+        match file {
+            "a.csv" => format!("{a} {word} {b},{word}\n"),
+            "pairs.tsv" => format!("{a}\t{word}\t{word}\n"),
+            _ => format!("{a} O\n{word} {tag}\n{b} O\n\n"),
         }
     };
-    let header = if file.ends_with(".csv") { "text,label\n" } else { "" };
+    let header = match file {
+        "a.csv" => "text,label\n",
+        "pairs.tsv" => "sentence1\tsentence2\tlabel\n",
+        _ => "",
+    };
     std::fs::write(folder.join(file), header.to_owned() + &(0..64).map(row).collect::<String>()).unwrap();
     Dataset::read(&folder.join(file), &Columns::default(), &Silent).unwrap()
 }
@@ -67,7 +71,7 @@ fn each_way_of_training_ends_alike() {
     let (folder, checkpoint) = (tempfile::tempdir().unwrap(), Checkpoint::open(&checkpoint("bert")).unwrap());
     for (file, method, mut recipe) in [
         ("a.csv", Method::Mc, serde_json::json!({"regularizer": "cer"})),
-        ("a.csv", Method::Entropy, serde_json::json!({"regularizer": "metric", "spectral_norm": 1})),
+        ("pairs.tsv", Method::Entropy, serde_json::json!({"regularizer": "metric", "spectral_norm": 1})),
         ("a.csv", Method::Sngp, serde_json::json!({"gp_features": 32, "gp_ridge": 1})),
         ("a.conll", Method::Msd, serde_json::json!({})),
     ] {

@@ -88,6 +88,13 @@ impl Weights {
         network
     }
 
+    /// Whether a prepared network outlasts a backward pass. Some families slice or project their weights as they are
+    /// prepared, and Burn frees that part of the graph on the way back.
+    pub fn prepares_for_many_passes(&self) -> bool {
+        use crate::Family::{Bert, DistilBert, Electra, Roberta, XlmRoberta};
+        matches!(self.config.family, Bert | DistilBert | Electra | Roberta | XlmRoberta)
+    }
+
     /// Each matrix with its Hugging Face name.
     pub fn matrices(&self) -> impl Iterator<Item = (&str, Tensor<2>)> {
         self.places.iter().filter_map(|(name, place)| match *place {

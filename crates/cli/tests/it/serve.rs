@@ -65,11 +65,9 @@ fn concurrent_clients_get_the_records_of_predict() {
     thread::scope(|scope| expected.chunks(10).for_each(|records| _ = scope.spawn(|| ask(records))));
 
     let reviewed = expected.iter().filter(|record| record["review"] == true).count();
-    assert!(
-        server.metrics().contains(&format!("ue_review_rate {}\n", reviewed as f64 / 300.0)),
-        "{}",
-        server.metrics()
-    );
+    let metrics = server.metrics();
+    let rate: f64 = metrics.lines().find_map(|line| line.strip_prefix("ue_review_rate ")).unwrap().parse().unwrap();
+    assert!((rate - reviewed as f64 / 300.0).abs() < 1e-12, "{metrics}");
     assert_eq!(answer(server.get("/info")).1["rule"], json!({"kind": "budget", "share": 0.3}));
     assert!(answer(server.get("/openapi.json")).1["paths"]["/predict"]["post"].is_object());
     folder.refuses("serve model --risk 1% --port 0", "cannot be certified");

@@ -16,6 +16,18 @@ fn a_bundle_learns_moves_and_holds_no_text() {
 }
 
 #[test]
+fn a_head_start_knows_the_classes_before_any_learning() {
+    let folder = Folder::new();
+    let accuracy = |head_start: bool| {
+        folder.write("recipe.toml", &format!("head_start = {head_start}\nepochs = 1\nlearning_rate = 1e-20"));
+        folder.run(&format!("train data.csv --model base --recipe recipe.toml --out {head_start}"));
+        folder.records(&format!("evaluate {head_start} data.csv --json"))[0]["accuracy"].as_f64().unwrap()
+    };
+    let (with, without) = (accuracy(true), accuracy(false));
+    assert!(with > 0.6 && without < 0.5, "{with} and {without}");
+}
+
+#[test]
 fn a_seed_gives_one_model_on_any_number_of_threads() {
     let folder = Folder::new();
     let weights = |out: &str, flags: &str| {
@@ -24,6 +36,18 @@ fn a_seed_gives_one_model_on_any_number_of_threads() {
     };
     let first = weights("a", "--threads 1");
     assert!(first == weights("b", "--threads 3") && first != weights("c", "--seed 1"));
+}
+
+#[test]
+fn every_family_takes_a_large_batch_in_parts() {
+    let families = ["bert", "electra-small", "distilbert", "roberta", "deberta", "deberta-v3", "modernbert"];
+    for (family, flags) in families.map(|family| (family, "")).into_iter().chain([("bert", "--spectral-norm")]) {
+        let folder = Folder::new();
+        folder.write("long.csv", &folder.read("data.csv").replace("john", &"john ".repeat(30)));
+        folder.copy(&Path::new(&fixture("checkpoints")).join(family), "start");
+        folder.run(&format!("train long.csv --model start --out model --epochs 1 --batch-size 240 {flags}"));
+        assert_eq!(folder.records("predict model long.csv").len(), 300);
+    }
 }
 
 #[test]
@@ -65,6 +89,8 @@ fn bad_input_is_refused_in_one_line() {
     let folder = Folder::new();
     folder.write("one.csv", "text,label\na,x\nb,x\n");
     folder.write("blank.csv", "text,label\n,x\n,y\n");
+    folder.write("start.toml", "head_start = true");
+    folder.write("push.toml", "adversarial = 0.1");
     folder.write("typo.toml", "epoch = 3");
     folder.copy(Path::new(&fixture("checkpoints/modernbert")), "modern");
     folder.write("gap.csv", "text,label\na,x\nb,\n");
@@ -85,6 +111,11 @@ fn bad_input_is_refused_in_one_line() {
         ("data.csv --model base --out new --ood data.csv", "--ood: goes with"),
         ("data.csv --model base --out new --method md --score bald", "md has no passes"),
         ("data.csv --model base --out new --method msd --regularizer cer", "does not go with --method msd"),
+        ("data.csv --model base --out new --method msd --recipe push.toml", "adversarial: does not go with"),
+        (
+            "data.csv --model base --out new --method sngp --recipe start.toml",
+            "head_start: needs labels of whole texts",
+        ),
         ("data.csv --model base --out new --members 3", "members: is 2 or more for --method ensemble"),
         ("data.csv --model base --out new --regularizer-weight 1", "needs --regularizer"),
         ("data.csv --model base --out new --recipe typo.toml", "unknown field `epoch`"),

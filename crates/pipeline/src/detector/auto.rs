@@ -23,13 +23,14 @@ pub(super) const OUTCOMES_TO_MIX: usize = 20;
 /// A text starts to count as unfamiliar at the first novelty, and is as likely unfamiliar as not at the second.
 const UNFAMILIAR: (f64, f64) = (2.1, 2.6);
 /// Among many classes softmax already doubts most strange texts, and errors are so rare that each false alarm costs
-/// more. So both bounds rise with the logarithm of the classes, by this much from 2 to `MANY_CLASSES`.
-const LENIENCE: f64 = 1.1;
+/// more. So up to `MANY_CLASSES` both bounds rise by `LENIENCE`, and novelty instead adds to softmax's doubt.
 const MANY_CLASSES: usize = 64;
+const LENIENCE: f64 = 2.4;
+const WARINESS: f64 = 0.15;
 
-fn unfamiliar_among(classes: usize) -> (f64, f64) {
-    let rise = LENIENCE * (classes.clamp(2, MANY_CLASSES) as f64 / 2.0).log(MANY_CLASSES as f64 / 2.0);
-    (UNFAMILIAR.0 + rise, UNFAMILIAR.1 + rise)
+/// From 0 for two classes to 1 for many.
+fn crowding(classes: usize) -> f64 {
+    (classes.clamp(2, MANY_CLASSES) as f64 / 2.0).log(MANY_CLASSES as f64 / 2.0).powi(2)
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -37,6 +38,9 @@ pub(crate) struct Auto {
     levels: BTreeMap<Level, Formula>,
     /// Stored, since the threshold rows' scores rest on it.
     unfamiliar: (f64, f64),
+    /// The log-odds of an error grow by this times the square of the novelty above 1.
+    #[serde(default)]
+    wariness: f64,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -65,14 +69,15 @@ impl Term {
 
 impl Auto {
     pub fn fit(rows: &Tally, task: Task, classes: usize) -> Result<Self> {
-        let unfamiliar = if task == Task::Texts { unfamiliar_among(classes) } else { UNFAMILIAR };
+        let crowding = if task == Task::Texts { crowding(classes) } else { 0.0 };
+        let unfamiliar = (UNFAMILIAR.0 + LENIENCE * crowding, UNFAMILIAR.1 + LENIENCE * crowding);
         let formula =
             |level| Ok((level, Formula::fit(rows.level(level), |score| score.kind_at(level, task, classes))?));
-        [Level::Text, Level::main(task)]
-            .into_iter()
-            .map(formula)
-            .collect::<Result<_>>()
-            .map(|levels| Self { levels, unfamiliar })
+        [Level::Text, Level::main(task)].into_iter().map(formula).collect::<Result<_>>().map(|levels| Self {
+            levels,
+            unfamiliar,
+            wariness: WARINESS * crowding,
+        })
     }
 
     fn unfamiliarity(&self, scores: &Scores) -> f64 {
@@ -108,7 +113,10 @@ impl Auto {
                 terms => terms.iter().map(|term| term.of(scores[&term.score])).sum(),
             })
         };
-        any_of([self.levels.get(&level).map_or(1.0, doubt), self.unfamiliarity(scores)].into_iter())
+        let doubt = self.levels.get(&level).map_or(1.0, doubt);
+        let excess = scores.get(&Method::Novelty.into()).map_or(0.0, |novelty| (novelty - 1.0).clamp(0.0, 20.0));
+        let factor = (self.wariness * excess * excess).exp();
+        any_of([doubt * factor / (1.0 + doubt * (factor - 1.0)), self.unfamiliarity(scores)].into_iter())
     }
 
     /// Adds the score to a text and its entities. A blank text is as unfamiliar as can be.
@@ -228,9 +236,15 @@ mod tests {
     }
 
     #[test]
-    fn more_classes_take_more_novelty_up_to_a_limit() {
-        for (classes, start) in [(1, 2.1), (2, 2.1), (8, 2.54), (64, 3.2), (5000, 3.2)] {
-            assert!((unfamiliar_among(classes).0 - start).abs() < 1e-9, "{classes}");
+    fn among_many_classes_novelty_multiplies_the_odds() {
+        for (classes, share) in [(1, 0.0), (2, 0.0), (8, 0.16), (64, 1.0), (5000, 1.0)] {
+            assert!((crowding(classes) - share).abs() < 1e-9, "{classes}");
+        }
+        let levels = [(Level::Text, Formula { terms: Vec::new(), curve: Confidence::uncalibrated(2) })].into();
+        let auto = Auto { levels, unfamiliar: (4.0, 5.0), wariness: 2f64.ln() };
+        let of = |novelty| auto.of(Level::Text, &[(Method::Sr.into(), 0.2), (Method::Novelty.into(), novelty)].into());
+        for (novelty, expected) in [(-3.0, 0.2), (1.0, 0.2), (2.0, 1.0 / 3.0), (3.0, 0.8), (1e9, 1.0)] {
+            assert!((of(novelty) - expected).abs() < 1e-9, "{novelty}");
         }
     }
 
@@ -239,6 +253,7 @@ mod tests {
         let auto = Auto {
             levels: [(Level::Text, Formula { terms: Vec::new(), curve: Confidence::uncalibrated(2) })].into(),
             unfamiliar: UNFAMILIAR,
+            wariness: 0.0,
         };
         let of = |novelty| auto.of(Level::Text, &[(Method::Sr.into(), 0.2), (Method::Novelty.into(), novelty)].into());
         for (novelty, expected) in [(-3.0, 0.2), (UNFAMILIAR.0, 0.2), (UNFAMILIAR.1, 0.6), (1e9, 1.0)] {

@@ -13,7 +13,7 @@ use burn::{
     module::{Module, ModuleVisitor, Param},
     tensor::{Int, Tensor, activation::log_softmax},
 };
-use std::convert::identity;
+use std::{cell::Cell, convert::identity, rc::Rc};
 use ue_burn::{
     RandomFeatureGp, SpectralBound,
     losses::{CerLoss, MetricLoss, MixUp, SelfEnsemblingLoss},
@@ -67,12 +67,15 @@ impl Learner {
 
     /// Adds the gradient of one batch's loss. Each example comes with the key of its dropout.
     pub fn differentiate(&self, batch: &[(&Example, Key)], recipe: &Recipe, engine: Engine, gradients: &mut Gradients) {
-        let (network, partner) =
-            (self.bounded().prepare(engine), self.partner.as_ref().map(|partner| partner.prepare(engine)));
+        let (first, is_spent) = (Rc::new(self.bounded().prepare(engine)), Cell::new(false));
+        // A spectral bound is part of the graph too, so it lasts for one backward pass.
+        let lasts = self.bound.is_none() && self.weights.prepares_for_many_passes();
+        let network = || if is_spent.replace(!lasts) { Rc::new(self.bounded().prepare(engine)) } else { first.clone() };
+        let partner = self.partner.as_ref().map(|partner| partner.prepare(engine));
         let budget = if recipe.regularizer.is_some() || partner.is_some() {
             usize::MAX
         } else {
-            PART_TOKENS.max(group_tokens(&network))
+            PART_TOKENS.max(group_tokens(&first))
         };
         let items =
             |batch: &[(&Example, Key)]| batch.iter().map(|(example, _)| example.classes.len()).sum::<usize>() as f64;
@@ -80,9 +83,9 @@ impl Learner {
         for part in runs(batch, budget, |(example, _)| example.tokens.ids.len()) {
             let mut add = |loss: Tensor<1>| gradients.add(self, loss * (items(part) / items(batch)));
             match &partner {
-                Some(partner) => _ = add(msd_loss([&network, partner], part, recipe)),
-                None if recipe.adversarial > 0.0 => self.add_with_adversary(&network, part, recipe, entropy, add),
-                None => _ = add(self.loss(&network, part, recipe, identity).whole),
+                Some(partner) => _ = add(msd_loss([&network(), partner], part, recipe)),
+                None if recipe.adversarial > 0.0 => self.add_with_adversary(network, part, recipe, entropy, add),
+                None => _ = add(self.loss(&network(), part, recipe, identity).whole),
             }
         }
     }
@@ -90,14 +93,14 @@ impl Learner {
     /// Adds the mean of the loss as it is and, under other dropout masks, against the adversary.
     fn add_with_adversary(
         &self,
-        network: &Network,
+        network: impl Fn() -> Rc<Network>,
         batch: &[(&Example, Key)],
         recipe: &Recipe,
         entropy: f64,
         mut add: impl FnMut(Tensor<1>) -> burn::tensor::Gradients,
     ) {
         let mut probe = None;
-        let Loss { whole, cross_entropy } = self.loss(network, batch, recipe, |embeddings| {
+        let Loss { whole, cross_entropy } = self.loss(&network(), batch, recipe, |embeddings| {
             let (attached, embeddings) = Probe::attach(embeddings);
             probe = Some(attached);
             embeddings
@@ -106,7 +109,7 @@ impl Learner {
         let tokens = batch.iter().map(|(example, _)| example.tokens.ids.len());
         let push = probe.expect("the encoder ran").push(&add(whole / 2.0), tokens, size);
         let again: Vec<_> = batch.iter().map(|&(example, key)| (example, key.with(1))).collect();
-        add(self.loss(network, &again, recipe, |embeddings| embeddings + push).whole / 2.0);
+        add(self.loss(&network(), &again, recipe, |embeddings| embeddings + push).whole / 2.0);
     }
 
     /// The first layer reads what `alter` makes of the embeddings.
