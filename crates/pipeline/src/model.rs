@@ -1,6 +1,11 @@
 //! What training leaves, and the same ready to run: one network or an ensemble's, under a Gaussian process or not.
 
-use crate::{Error, Hardware, Outputs, Result, bundle::damaged, text::item_count, training::Recipe};
+use crate::{
+    Error, Hardware, Outputs, Result,
+    bundle::damaged,
+    text::{in_groups, item_count},
+    training::Recipe,
+};
 use burn::{
     module::Module,
     store::ModuleRecord,
@@ -143,6 +148,20 @@ impl Forward {
 
 pub(crate) fn on_host(tensor: Tensor<2>) -> Tensor<2> {
     tensor.to_device(&Device::flex())
+}
+
+/// The encoder's `[items, hidden]` vectors of one or more windows, with dropout off, on the host.
+pub(crate) fn vectors_of(network: &Network, windows: &[&Tokens]) -> Tensor<2> {
+    rows_of(network, windows, |windows| network.encode(windows, None).vectors)
+}
+
+/// The same of what the output layer reads.
+pub(crate) fn features_of(network: &Network, windows: &[&Tokens]) -> Tensor<2> {
+    rows_of(network, windows, |windows| network.forward(windows, None).features)
+}
+
+fn rows_of(network: &Network, windows: &[&Tokens], of: impl Fn(&[&Tokens]) -> Tensor<2> + Sync) -> Tensor<2> {
+    Tensor::cat(in_groups(network, windows, |windows| Ok(on_host(of(windows)))).expect("no group fails"), 0)
 }
 
 impl Model {

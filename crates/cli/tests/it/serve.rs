@@ -67,7 +67,7 @@ fn concurrent_clients_get_the_records_of_predict() {
     let reviewed = expected.iter().filter(|record| record["review"] == true).count();
     let metrics = server.metrics();
     let rate: f64 = metrics.lines().find_map(|line| line.strip_prefix("ue_review_rate ")).unwrap().parse().unwrap();
-    assert!((rate - reviewed as f64 / 300.0).abs() < 1e-12, "{metrics}");
+    assert_eq!(rate, reviewed as f64 / 300.0, "{metrics}");
     assert_eq!(answer(server.get("/info")).1["rule"], json!({"kind": "budget", "share": 0.3}));
     assert!(answer(server.get("/openapi.json")).1["paths"]["/predict"]["post"].is_object());
     folder.refuses("serve model --risk 1% --port 0", "cannot be certified");

@@ -2,10 +2,10 @@
 //! learnt the classes, and that costs the encoder much of what it knew (Kumar et al., 2022).
 
 use super::Example;
-use crate::{model::on_host, text::in_groups};
+use crate::model::{features_of, vectors_of};
 use burn::tensor::{IndexingUpdateOp, Tensor};
 use ue_kernels::{Engine, indices};
-use ue_transformers::{Network, Tokens, Weights};
+use ue_transformers::{Tokens, Weights};
 
 /// The texts of each class that its mean is taken over, and those over which the encoder's vectors are sized up.
 const TEXTS_PER_CLASS: usize = 128;
@@ -31,16 +31,11 @@ pub(super) fn at_class_means(weights: Weights, examples: &[&Example], largest_ga
         }
     }
     let some: Vec<&Tokens> = windows.iter().copied().step_by(windows.len().div_ceil(TEXTS_FOR_A_SCALE)).collect();
-    let vectors = rows_of(&weights.prepare(engine), &some, |network, windows| network.encode(windows, None).vectors);
+    let vectors = vectors_of(&weights.prepare(engine), &some);
     let weights = weights.with_hidden_layer(centring(vectors, largest_gain));
-    let features =
-        rows_of(&weights.prepare(engine), &windows, |network, windows| network.forward(windows, None).features);
+    let features = features_of(&weights.prepare(engine), &windows);
     let (weight, bias) = nearest_mean(features, &classes, &counts);
     weights.with_output_layer(weight, bias)
-}
-
-fn rows_of(network: &Network, windows: &[&Tokens], of: fn(&Network, &[&Tokens]) -> Tensor<2>) -> Tensor<2> {
-    Tensor::cat(in_groups(network, windows, |windows| Ok(on_host(of(network, windows)))).expect("no group fails"), 0)
 }
 
 fn root_mean_square(values: Tensor<2>) -> f64 {

@@ -3,13 +3,9 @@
 use super::{AdamW, Example, Gradients, Recipe, SavedState, head_start::at_class_means, learner::Learner, run_steps};
 use crate::{
     Error, Hardware, Method, Progress, Result,
-    model::{Trained, new_gp, on_host},
-    text::in_groups,
+    model::{Trained, features_of, new_gp},
 };
-use burn::{
-    module::Module,
-    tensor::{Device, Tensor},
-};
+use burn::{module::Module, tensor::Device};
 use rand::{SeedableRng, seq::SliceRandom};
 use rand_chacha::ChaCha8Rng;
 use std::{
@@ -72,13 +68,6 @@ fn has_collapsed(network: &Network, examples: &[Example]) -> bool {
     spread.is_nan() || (windows.len() > 1 && spread.sqrt() < COLLAPSED_SPREAD)
 }
 
-/// `[items, hidden]` of one or more examples, with dropout off, on the host.
-fn features(network: &Network, examples: &[Example]) -> Tensor<2> {
-    let windows: Vec<_> = examples.iter().map(|example| &example.tokens).collect();
-    let groups = in_groups(network, &windows, |windows| Ok(on_host(network.forward(windows, None).features)));
-    Tensor::cat(groups.expect("no group fails"), 0)
-}
-
 impl Job<'_> {
     pub fn train(&self, examples: &[Example], recipe: &Recipe) -> Result<Trained> {
         let mut trained = Trained { members: Vec::new(), gp: None, distances_before_head: false };
@@ -89,7 +78,8 @@ impl Job<'_> {
                 return Err(Error::Diverged { step: recipe.steps(examples.len()) });
             }
             if let Some(gp) = gp {
-                let batches = examples.chunks(REFIT_WINDOWS).map(|examples| features(&network, examples));
+                let windows: Vec<_> = examples.iter().map(|example| &example.tokens).collect();
+                let batches = windows.chunks(REFIT_WINDOWS).map(|windows| features_of(&network, windows));
                 trained.gp = Some(gp.to_device(&Device::flex()).refit(batches)?);
             }
             trained.members.push(weights.to_device(&Device::flex()));
